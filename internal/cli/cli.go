@@ -1,0 +1,91 @@
+// Package cli holds what the commands' flag handling has in common.
+package cli
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+
+	"github.com/zonal-csi/zonal/internal/suggest"
+)
+
+// Main runs a command until it ends or is told to stop, and exits with its status.
+func Main(name string, run func(ctx context.Context, args []string) error) {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	err := run(ctx, os.Args[1:])
+	klog.Flush()
+	if err != nil && !errors.Is(err, pflag.ErrHelp) {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		os.Exit(1)
+	}
+}
+
+// NewFlagSet returns a flag set whose --help starts with usage.
+func NewFlagSet(usage string) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.SetOutput(io.Discard)
+	flags.Usage = func() { fmt.Printf("%s\n\nFlags:\n%s", usage, flags.FlagUsagesWrapped(100)) }
+	return flags
+}
+
+// AddLogFlags adds klog's flags for verbosity.
+func AddLogFlags(flags *pflag.FlagSet) {
+	all := flag.NewFlagSet("", flag.ContinueOnError)
+	klog.InitFlags(all)
+	for _, name := range []string{"v", "vmodule", "logtostderr"} {
+		flags.AddGoFlag(all.Lookup(name))
+	}
+}
+
+// Parse parses args. For an unknown flag, its error names the nearest known one.
+func Parse(flags *pflag.FlagSet, args []string) error {
+	err := flags.Parse(args)
+	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
+	if !isUnknown {
+		return err
+	}
+	var names []string
+	flags.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	typed := unknown.GetSpecifiedName()
+	if letters := unknown.GetSpecifiedShortnames(); letters != "" {
+		typed, _, _ = strings.Cut(letters, "=")
+	}
+	return fmt.Errorf("%w: did you mean --%s? (--help lists the flags)", err, suggest.Nearest(typed, names))
+}
+
+// Choice adds a flag that takes one of a few words, in any case. The first is the default.
+func Choice[S ~string](flags *pflag.FlagSet, into *S, name, usage string, valid ...S) {
+	*into = valid[0]
+	flags.Var(choice[S]{into, valid}, name, usage)
+}
+
+type choice[S ~string] struct {
+	into  *S
+	valid []S
+}
+
+func (c choice[S]) String() string { return string(*c.into) }
+
+func (c choice[S]) Type() string {
+	words := make([]string, len(c.valid))
+	for i, word := range c.valid {
+		words[i] = string(word)
+	}
+	return strings.Join(words, "|")
+}
+
+func (c choice[S]) Set(text string) (err error) {
+	*c.into, err = suggest.OneOf("value", text, c.valid)
+	return err
+}

@@ -1,0 +1,33 @@
+package sandbox
+
+import (
+	"os"
+	"os/exec"
+)
+
+// Skipper is the part of testing.TB that Need uses.
+type Skipper interface {
+	Helper()
+	Skipf(format string, args ...any)
+	Fatalf(format string, args ...any)
+}
+
+// Inside reports whether Enter has put this process in namespaces of its own.
+func Inside() bool { return os.Getenv(insideVariable) != "" && os.Getpid() == 1 }
+
+// Need skips a test that lacks the namespaces or one of the named tools. In CI it fails it instead.
+func Need(t Skipper, tools ...string) {
+	t.Helper()
+	giveUp := t.Skipf
+	if os.Getenv("CI") != "" {
+		giveUp = t.Fatalf
+	}
+	if !Inside() {
+		giveUp("needs root, for loop devices in a private mount namespace")
+	}
+	for _, tool := range tools {
+		if _, err := exec.LookPath(tool); err != nil {
+			giveUp("needs %s", tool)
+		}
+	}
+}
