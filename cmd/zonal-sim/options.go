@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/zonal-csi/zonal/internal/cli"
+	"github.com/zonal-csi/zonal/internal/loopdev"
+	"github.com/zonal-csi/zonal/internal/sim"
+)
+
+const usage = `Usage: zonal-sim [flags]
+       zonal-sim exec --state-dir DIR --on INSTANCE|ZONE -- COMMAND...
+
+Serves EC2's volume API and instance metadata on this host. "exec" runs a command on a simulated instance.`
+
+type options struct {
+	config  sim.Config
+	listen  string
+	version bool
+
+	disks, timing             string
+	regions, zones, instances []string
+}
+
+func (o *options) flagSet() *pflag.FlagSet {
+	flags := cli.NewFlagSet(usage)
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:8773", "address of the EC2 endpoint; port 0 picks one")
+	flags.StringVar(&o.config.Dir, "state-dir", "", "folder that keeps volumes across restarts; without it they live in memory")
+	cli.Choice(flags, &o.disks, "disks", "what backs volumes; auto is loop given root and --state-dir", "auto", "loop", "none")
+	flags.StringSliceVar(&o.regions, "regions", sim.DefaultRegions(), "regions to serve, each with zones a, b and c")
+	flags.StringSliceVar(&o.zones, "zone", nil, "a further zone, as NAME=ID; repeatable")
+	flags.StringSliceVar(&o.instances, "instance", nil, "an instance, as ID=ZONE or ID=ZONE:TYPE; repeatable (default one in each zone)")
+	cli.Choice(flags, &o.timing, "timing", "how long requests and state changes take", "instant", "realistic")
+	flags.Uint64Var(&o.config.Seed, "seed", 0, "seed of the durations and the order of reads")
+	flags.DurationVar(&o.config.ReadLag, "read-lag", 0, "how old the state is that Describe calls show")
+	flags.BoolVar(&o.config.ShuffleReads, "shuffle-reads", false, "give each read its own lag, up to --read-lag")
+	cli.Choice(flags, &o.config.Buckets, "buckets", "how requests are metered", sim.Unlimited, sim.PerAction, sim.Pooled)
+	flags.Float64Var(&o.config.QuotaScale, "quota-scale", 1, "multiplies each bucket's size and refill")
+	flags.IntVar(&o.config.VolumeQuota, "volume-quota", 0, "most volumes in a region; 0 is no limit")
+	flags.BoolVar(&o.config.ZonalTokens, "zonal-tokens", false, "scope client tokens to a zone instead of a region")
+	flags.BoolVar(&o.config.EncryptByDefault, "encrypt-by-default", false, "encrypt every volume, as the account setting does")
+	flags.BoolVar(&o.version, "version", false, "print the version as JSON and exit")
+	cli.AddLogFlags(flags)
+	return flags
+}
+
+func parseOptions(args []string) (*options, error) {
+	o := &options{}
+	flags := o.flagSet()
+	if err := cli.Parse(flags, args); err != nil {
+		return nil, err
+	}
+	switch {
+	case flags.NArg() > 0:
+		return nil, fmt.Errorf("unexpected argument %q: the only subcommand is exec, and it comes first", flags.Arg(0))
+	case o.config.ReadLag < 0 || o.config.VolumeQuota < 0:
+		return nil, errors.New("--read-lag and --volume-quota cannot be negative")
+	case !(o.config.QuotaScale > 0):
+		return nil, errors.New("--quota-scale must be above 0")
+	}
+	if o.timing == "realistic" {
+		o.config.Timing = sim.Realistic()
+	}
+	noLoops := loopdev.Available()
+	if o.disks == "loop" && noLoops != nil {
+		return nil, fmt.Errorf("--disks=loop: %w", noLoops)
+	}
+	o.config.LoopDevices = o.disks == "loop" || (o.disks == "auto" && noLoops == nil && o.config.Dir != "")
+	return o, o.parseWorld()
+}
+
+func (o *options) parseWorld() (err error) {
+	if o.config.Zones, err = sim.ZonesOf(o.regions); err != nil {
+		return fmt.Errorf("--regions: %w", err)
+	}
+	for _, text := range o.zones {
+		zone, err := sim.ParseZone(text)
+		if err != nil {
+			return fmt.Errorf("--zone: %w", err)
+		}
+		if slices.ContainsFunc(o.config.Zones, func(z sim.Zone) bool { return z.Name == zone.Name || z.ID == zone.ID }) {
+			return fmt.Errorf("--zone: the name or id of %q is already taken", text)
+		}
+		o.config.Zones = append(o.config.Zones, zone)
+	}
+	for _, text := range o.instances {
+		instance, err := sim.ParseInstance(text)
+		if err != nil {
+			return fmt.Errorf("--instance: %w", err)
+		}
+		o.config.Instances = append(o.config.Instances, instance)
+	}
+	if len(o.instances) == 0 {
+		o.config.Instances = sim.OnePerZone(o.config.Zones)
+	}
+	return nil
+}

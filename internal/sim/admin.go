@@ -1,0 +1,56 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+)
+
+// Handler serves EC2 at / and the simulator's own controls under /sim/.
+func (c *Cloud) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/{$}", c.serveEC2)
+	mux.HandleFunc("GET /sim/volumes", serveJSON(c.Volumes))
+	mux.HandleFunc("GET /sim/instances", serveJSON(c.Instances))
+	mux.HandleFunc("GET /sim/calls", serveJSON(c.Calls))
+	mux.HandleFunc("POST /sim/faults", c.serveInject)
+	mux.HandleFunc("DELETE /sim/faults", func(http.ResponseWriter, *http.Request) { c.ClearFaults() })
+	mux.HandleFunc("DELETE /sim/instances/{id}", func(w http.ResponseWriter, r *http.Request) {
+		switch existed, err := c.Terminate(r.PathValue("id")); {
+		case err != nil:
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		case !existed:
+			http.Error(w, "no such instance", http.StatusNotFound)
+		}
+	})
+	return mux
+}
+
+func serveJSON[T any](read func() T) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		_ = encoder.Encode(read()) // A caller that has left is no fault of ours.
+	}
+}
+
+func (c *Cloud) serveInject(w http.ResponseWriter, r *http.Request) {
+	var fault Fault
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, largestRequest))
+	if err == nil {
+		decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
+		decoder.DisallowUnknownFields()
+		if err = decoder.Decode(&fault); err == nil && decoder.More() {
+			http.Error(w, "bad fault: send one JSON object a request", http.StatusBadRequest)
+			return
+		}
+	}
+	if err == nil {
+		err = c.Inject(fault)
+	}
+	if err != nil {
+		http.Error(w, "bad fault: "+err.Error(), http.StatusBadRequest)
+	}
+}

@@ -1,0 +1,152 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func volumeListing() listing[*Volume] {
+	return listing[*Volume]{
+		idParameter: "VolumeId", largestPage: 500, notFound: volumeNotFound, attribute: volumeAttribute,
+		id: func(v *Volume) string { return v.ID },
+	}
+}
+
+func volumeAttribute(filter string) func(*Volume) []string {
+	if key, isTag := strings.CutPrefix(filter, "tag:"); isTag {
+		return func(v *Volume) (values []string) {
+			for _, tag := range v.Tags {
+				if tag.Key == key {
+					values = append(values, tag.Value)
+				}
+			}
+			return values
+		}
+	}
+	return map[string]func(*Volume) []string{
+		"volume-id":         func(v *Volume) []string { return []string{v.ID} },
+		"availability-zone": func(v *Volume) []string { return []string{v.Zone} },
+		"status":            func(v *Volume) []string { return []string{v.State} },
+		"tag-key": func(v *Volume) (keys []string) {
+			for _, tag := range v.Tags {
+				keys = append(keys, tag.Key)
+			}
+			return keys
+		},
+		"attachment.instance-id": func(v *Volume) []string {
+			if v.Attachment == nil {
+				return nil
+			}
+			return []string{v.Attachment.Instance}
+		},
+	}[filter]
+}
+
+func (c *Cloud) describeVolumes(r *request) (reply, *refusal) {
+	volumes, next, refused := volumeListing().page(c, r, c.visible(r.region))
+	body := struct {
+		Volumes []volumeXML `xml:"volumeSet>item"`
+		Next    string      `xml:"nextToken,omitempty"`
+	}{Next: next}
+	for _, v := range volumes {
+		body.Volumes = append(body.Volumes, c.volumeXML(v))
+	}
+	return body, refused
+}
+
+func (c *Cloud) describeModifications(r *request) (reply, *refusal) {
+	list := volumeListing()
+	list.notFound = func(id string) *refusal {
+		return refuse("InvalidVolumeModification.NotFound", "Modification for volume '%s' does not exist.", id)
+	}
+	list.attribute = func(filter string) func(*Volume) []string {
+		return map[string]func(*Volume) []string{
+			"volume-id":          volumeAttribute("volume-id"),
+			"modification-state": func(v *Volume) []string { return []string{v.Modification.State} },
+		}[filter]
+	}
+	modified := slices.DeleteFunc(c.visible(r.region), func(v *Volume) bool { return v.Modification == nil })
+	volumes, next, refused := list.page(c, r, modified)
+	body := struct {
+		Modifications []modificationXML `xml:"volumeModificationSet>item"`
+		Next          string            `xml:"nextToken,omitempty"`
+	}{Next: next}
+	for _, v := range volumes {
+		body.Modifications = append(body.Modifications, modificationXMLOf(v))
+	}
+	return body, refused
+}
+
+func (c *Cloud) describeInstances(r *request) (reply, *refusal) {
+	inRegion := slices.DeleteFunc(c.sortedInstances(), func(i Instance) bool { return c.regionOf(i.Zone) != r.region })
+	instances, next, refused := listing[Instance]{
+		idParameter: "InstanceId", largestPage: 1000, notFound: instanceNotFound,
+		id: func(i Instance) string { return i.ID },
+		attribute: func(filter string) func(Instance) []string {
+			return map[string]func(Instance) []string{
+				"instance-id":       func(i Instance) []string { return []string{i.ID} },
+				"availability-zone": func(i Instance) []string { return []string{i.Zone} },
+			}[filter]
+		},
+	}.page(c, r, inRegion)
+
+	attached := map[string][]mappingXML{}
+	for _, v := range c.visible(r.region) {
+		if a := v.Attachment; a != nil {
+			ebs := attachmentXML{Volume: v.ID, Status: a.State, Since: timestamp(a.Since)}
+			attached[a.Instance] = append(attached[a.Instance], mappingXML{Device: a.Device, EBS: ebs})
+		}
+	}
+	body := struct {
+		Reservations []reservationXML `xml:"reservationSet>item"`
+		Next         string           `xml:"nextToken,omitempty"`
+	}{Next: next}
+	for _, instance := range instances {
+		item := instanceXMLOf(instance, attached[instance.ID])
+		body.Reservations = append(body.Reservations, reservationXML{Owner: account, Instances: []instanceXML{item}})
+	}
+	return body, refused
+}
+
+func instanceXMLOf(instance Instance, attached []mappingXML) instanceXML {
+	item := instanceXML{ID: instance.ID, Type: instance.Type, State: "running", Zone: instance.Zone, RootDevice: rootDevice}
+	suffix := instance.ID[len(instance.ID)-8:]
+	for n, device := range instance.bootDevices() {
+		ebs := attachmentXML{Volume: fmt.Sprintf("vol-b%08x%s", n, suffix), Status: stateAttached}
+		item.Mappings = append(item.Mappings, mappingXML{Device: device, EBS: ebs})
+	}
+	item.Mappings = append(item.Mappings, attached...)
+	for n := range instance.Interfaces {
+		item.Interfaces = append(item.Interfaces, interfaceXML{ID: fmt.Sprintf("eni-%09x%s", n, suffix)})
+	}
+	return item
+}
+
+func (c *Cloud) describeZones(r *request) (reply, *refusal) {
+	zones, _, refused := listing[Zone]{
+		idParameter: "ZoneName",
+		id:          func(z Zone) string { return z.Name },
+		notFound: func(name string) *refusal {
+			return refuse("InvalidParameterValue", "Invalid availability zone: [%s]", name)
+		},
+		attribute: func(filter string) func(Zone) []string {
+			return map[string]func(Zone) []string{
+				"zone-name": func(z Zone) []string { return []string{z.Name} },
+				"zone-id":   func(z Zone) []string { return []string{z.ID} },
+				"zone-type": func(z Zone) []string { return []string{z.kind()} },
+			}[filter]
+		},
+	}.page(c, r, c.zonesIn(r.region))
+
+	var body struct {
+		Zones []zoneXML `xml:"availabilityZoneInfo>item"`
+	}
+	ids := r.list("ZoneId")
+	for _, z := range zones {
+		if len(ids) == 0 || slices.Contains(ids, z.ID) {
+			body.Zones = append(body.Zones, zoneXML{Name: z.Name, ID: z.ID, Region: z.Region, State: stateAvailable, Type: z.kind()})
+		}
+	}
+	return body, refused
+}

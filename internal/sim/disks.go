@@ -1,0 +1,174 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/zonal-csi/zonal/internal/loopdev"
+)
+
+// disks is the storage behind volumes. The cloud is locked during each call.
+type disks interface {
+	addInstance(id string) error
+	plug(v *Volume) error
+	inUse(v *Volume) bool
+	unplug(v *Volume) error
+	grow(v *Volume) error
+	remove(v *Volume) error
+	close() error
+}
+
+// noDisks serves a cloud whose volumes are records only.
+type noDisks struct{}
+
+func (noDisks) addInstance(string) error { return nil }
+func (noDisks) plug(*Volume) error       { return nil }
+func (noDisks) inUse(*Volume) bool       { return false }
+func (noDisks) unplug(*Volume) error     { return nil }
+func (noDisks) grow(*Volume) error       { return nil }
+func (noDisks) remove(*Volume) error     { return nil }
+func (noDisks) close() error             { return nil }
+
+// loopDisks keeps each volume in a sparse file. While it is attached, a loop device over that file
+// stands under EC2's device name in the instance's own dev folder, as a disk does on Xen.
+type loopDisks struct {
+	dir     string
+	plugged map[string]pluggedDisk
+}
+
+type pluggedDisk struct {
+	loop *loopdev.Device
+	node string
+}
+
+func newLoopDisks(dir string) *loopDisks {
+	return &loopDisks{dir: dir, plugged: map[string]pluggedDisk{}}
+}
+
+// DevDir is the folder that serves as an instance's /dev.
+func DevDir(stateDir, instanceID string) string {
+	return filepath.Join(stateDir, "instances", instanceID, "dev")
+}
+
+// ImagePath is the file that holds a volume's bytes, from its first attachment on.
+func ImagePath(stateDir, volumeID string) string {
+	return filepath.Join(stateDir, "volumes", volumeID+".img")
+}
+
+// addInstance fills a new dev folder, and clears an old one of disks that a killed simulator left.
+func (d *loopDisks) addInstance(id string) error {
+	dir := DevDir(d.dir, id)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	live := map[string]bool{}
+	for _, disk := range d.plugged {
+		live[disk.node] = true
+	}
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); deviceNamePattern.MatchString("/dev/"+entry.Name()) && !live[path] {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	for name, number := range map[string]uint64{
+		"null": unix.Mkdev(1, 3), "zero": unix.Mkdev(1, 5), "random": unix.Mkdev(1, 8),
+		"urandom": unix.Mkdev(1, 9), "loop-control": unix.Mkdev(10, 237),
+	} {
+		if made := unix.Mknod(filepath.Join(dir, name), unix.S_IFCHR|0o600, int(number)); !errors.Is(made, fs.ErrExist) {
+			err = errors.Join(err, made)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("preparing %s: %w", dir, err)
+	}
+	return nil
+}
+
+func (d *loopDisks) plug(v *Volume) error {
+	if err := d.grow(v); err != nil {
+		return err
+	}
+	// After a restart, a volume that is still mounted still has its device.
+	image, label := ImagePath(d.dir, v.ID), "zonal-sim:"+v.ID
+	loop, err := loopdev.Find(label, func(path string) bool { return filepath.Base(path) == filepath.Base(image) && sameFile(path, image) })
+	if err == nil && loop == nil {
+		loop, err = loopdev.Attach(image, loopdev.Options{Label: label, AutoClear: true})
+	}
+	if err != nil {
+		return err
+	}
+	node := filepath.Join(DevDir(d.dir, v.Attachment.Instance), filepath.Base(v.Attachment.Device))
+	number, err := loop.Number()
+	if err == nil {
+		err = unix.Mknod(node, unix.S_IFBLK|0o600, int(number))
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("making %s: %w", node, err), loop.Detach())
+	}
+	d.plugged[v.ID] = pluggedDisk{loop: loop, node: node}
+	return nil
+}
+
+// sameFile reports whether a loop device's backing path may be image. The kernel gives the path as
+// its first opener's mount namespace saw it, so one that does not resolve here may still be ours.
+func sameFile(path, image string) bool {
+	theirs, err := os.Stat(path)
+	if err != nil {
+		return true
+	}
+	ours, err := os.Stat(image)
+	return err == nil && os.SameFile(theirs, ours)
+}
+
+func (d *loopDisks) inUse(v *Volume) bool {
+	disk, plugged := d.plugged[v.ID]
+	return plugged && disk.loop.Claimed()
+}
+
+func (d *loopDisks) unplug(v *Volume) error { return d.release(v.ID) }
+
+func (d *loopDisks) release(id string) error {
+	disk, plugged := d.plugged[id]
+	if !plugged {
+		return nil
+	}
+	delete(d.plugged, id)
+	return errors.Join(os.Remove(disk.node), disk.loop.Detach())
+}
+
+func (d *loopDisks) grow(v *Volume) error {
+	file, err := os.OpenFile(ImagePath(d.dir, v.ID), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(file.Truncate(int64(v.usableGiB())<<30), file.Close()); err != nil {
+		return err
+	}
+	if disk, plugged := d.plugged[v.ID]; plugged {
+		return disk.loop.Grow()
+	}
+	return nil
+}
+
+func (d *loopDisks) remove(v *Volume) error {
+	if err := os.Remove(ImagePath(d.dir, v.ID)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (d *loopDisks) close() (err error) {
+	for id := range d.plugged {
+		err = errors.Join(err, d.release(id))
+	}
+	return err
+}

@@ -1,0 +1,161 @@
+package sim
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/xml"
+	"fmt"
+	"net/http"
+	"regexp"
+	"time"
+
+	"k8s.io/klog/v2"
+)
+
+const (
+	xmlNamespace   = "http://ec2.amazonaws.com/doc/2016-11-15/"
+	largestRequest = 1 << 20
+	codeThrottled  = "RequestLimitExceeded"
+)
+
+// credentialScope finds the region in a SigV4 header. That lets one address serve every region.
+var credentialScope = regexp.MustCompile(`Credential=[^/]+/\d{8}/([^/]+)/ec2/aws4_request`)
+
+// refusal is an error in EC2's form.
+type refusal struct {
+	Code    string
+	Message string
+}
+
+func refuse(code, format string, args ...any) *refusal {
+	return &refusal{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (r *refusal) httpStatus() int {
+	switch r.Code {
+	case codeThrottled, "Unavailable", "ServiceUnavailable":
+		return http.StatusServiceUnavailable
+	case "InternalError", "InternalFailure", "InsufficientVolumeCapacity":
+		return http.StatusInternalServerError
+	case "AuthFailure":
+		return http.StatusUnauthorized
+	case "UnauthorizedOperation":
+		return http.StatusForbidden
+	case "DryRunOperation":
+		return http.StatusPreconditionFailed
+	}
+	return http.StatusBadRequest
+}
+
+// reply is a value that encoding/xml writes as the body of an action's response.
+type reply any
+
+// action carries out one request, with the cloud locked.
+type action func(*request) (reply, *refusal)
+
+func (c *Cloud) actions() map[string]action {
+	return map[string]action{
+		"AttachVolume":                 c.attachVolume,
+		"CreateVolume":                 c.createVolume,
+		"DeleteVolume":                 c.deleteVolume,
+		"DescribeAvailabilityZones":    c.describeZones,
+		"DescribeInstances":            c.describeInstances,
+		"DescribeVolumes":              c.describeVolumes,
+		"DescribeVolumesModifications": c.describeModifications,
+		"DetachVolume":                 c.detachVolume,
+		"ModifyVolume":                 c.modifyVolume,
+	}
+}
+
+// serveEC2 speaks EC2's query protocol.
+func (c *Cloud) serveEC2(w http.ResponseWriter, hr *http.Request) {
+	hr.Body = http.MaxBytesReader(w, hr.Body, largestRequest)
+	if err := hr.ParseForm(); err != nil {
+		writeRefusal(w, refuse("MalformedQueryString", "%v", err))
+		return
+	}
+	r := &request{action: hr.Form.Get("Action"), form: hr.Form}
+	if scope := credentialScope.FindStringSubmatch(hr.Header.Get("Authorization")); scope != nil {
+		r.region = scope[1]
+	}
+	act := c.actions()[r.action]
+	switch {
+	case len(c.zonesIn(r.region)) == 0:
+		writeRefusal(w, refuse("AuthFailure", "The request is not signed for a simulated region (got %q).", r.region))
+		return
+	case act == nil:
+		writeRefusal(w, refuse("InvalidAction", "The action %s is not valid for this web service.", r.action))
+		return
+	}
+
+	oneWay := c.config.Timing.Mutation / 2
+	if r.isRead() {
+		oneWay = c.config.Timing.Read / 2
+	}
+	r.fault = c.faultFor(r)
+	time.Sleep(oneWay + time.Duration(r.fault.Delay)) // A request on its way cannot be called back.
+	body, refused := c.carryOut(r, act)
+	pause(hr.Context(), oneWay)
+
+	if r.fault.Kind == LoseReply {
+		if r.fault.Code == "" {
+			panic(http.ErrAbortHandler)
+		}
+		refused = r.fault.refusal()
+	}
+	if refused != nil {
+		klog.V(2).InfoS("Refused", "action", r.action, "region", r.region, "code", refused.Code, "message", refused.Message)
+		writeRefusal(w, refused)
+		return
+	}
+	klog.V(4).InfoS("Served", "action", r.action, "region", r.region)
+	writeXML(w, http.StatusOK, xml.Name{Space: xmlNamespace, Local: r.action + "Response"}, body)
+}
+
+func (c *Cloud) carryOut(r *request, act action) (body reply, refused *refusal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closed:
+		refused = refuse("Unavailable", "The simulator is stopping.")
+	case r.fault.Kind == Refuse:
+		refused = r.fault.refusal()
+	case !c.admit(r):
+		refused = refuse(codeThrottled, "Request limit exceeded.")
+	case r.isRead() && r.dryRun() != nil:
+		refused = r.dryRun()
+	default:
+		body, refused = act(r)
+	}
+	if refused != nil && refused.Code == codeThrottled {
+		calls := c.calls[r.action]
+		calls.Throttled++
+		c.calls[r.action] = calls
+	}
+	return body, refused
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	if d <= 0 {
+		return
+	}
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+func writeRefusal(w http.ResponseWriter, r *refusal) {
+	writeXML(w, r.httpStatus(), xml.Name{Local: "Response"}, struct {
+		Error     *refusal `xml:"Errors>Error"`
+		RequestID string
+	}{r, rand.Text()})
+}
+
+func writeXML(w http.ResponseWriter, status int, root xml.Name, body reply) {
+	w.Header().Set("Content-Type", "text/xml;charset=UTF-8")
+	w.Header().Set("X-Amzn-Requestid", rand.Text())
+	w.WriteHeader(status)
+	_, _ = w.Write([]byte(xml.Header)) // A caller that has left is no fault of ours.
+	_ = xml.NewEncoder(w).EncodeElement(body, xml.StartElement{Name: root})
+}

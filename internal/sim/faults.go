@@ -1,0 +1,195 @@
+package sim
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zonal-csi/zonal/internal/suggest"
+)
+
+// FaultKind is a way in which a request goes wrong.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	// Refuse answers with Code, and does nothing.
+	Refuse FaultKind = "refuse"
+	// LoseReply carries the request out, then answers with Code or, without one, drops the connection.
+	LoseReply FaultKind = "lose-reply"
+	// Delay holds the request back. It is then carried out, even if the caller has left.
+	Delay FaultKind = "delay"
+	// EmptyPage answers a read's first page with nothing but a token.
+	EmptyPage FaultKind = "empty-page"
+	// Stall accepts the request and stays creating, deleting, attaching, busy or modifying until
+	// the faults are cleared.
+	Stall FaultKind = "stall"
+	// Fail accepts the request, after which the volume vanishes, the attachment falls back or the
+	// modification fails. That is what an unusable KMS key does.
+	Fail FaultKind = "fail"
+	// Break accepts a CreateVolume, and puts the volume in the error state.
+	Break FaultKind = "break"
+)
+
+// Actions of the metadata service, for faults.
+const (
+	MetadataToken = "MetadataToken"
+	MetadataGet   = "MetadataGet"
+)
+
+// Fault makes matching requests go wrong.
+type Fault struct {
+	// Action is an EC2 action, MetadataToken, MetadataGet, or * for every EC2 action.
+	Action string    `json:"action"`
+	Kind   FaultKind `json:"kind"`
+	// Zone, Volume and Device narrow the fault to requests that name them.
+	Zone   string `json:"zone,omitempty"`
+	Volume string `json:"volume,omitempty"`
+	Device string `json:"device,omitempty"`
+	// Skip lets that many matching requests pass first. Times then limits the fault; 0 is no limit.
+	Skip  int `json:"skip,omitempty"`
+	Times int `json:"times,omitempty"`
+
+	Code    string   `json:"code,omitempty"`
+	Message string   `json:"message,omitempty"`
+	Delay   Duration `json:"delay,omitempty"`
+}
+
+// Duration is written in JSON as "1.5s".
+type Duration time.Duration
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	var text string
+	if json.Unmarshal(data, &text) == nil {
+		if parsed, err := time.ParseDuration(strings.TrimSpace(text)); err == nil {
+			*d = Duration(parsed)
+			return nil
+		}
+	}
+	return fmt.Errorf(`%s is not a duration such as "1.5s"`, data)
+}
+
+// MarshalJSON implements json.Marshaler.
+func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(d).String()) }
+
+// Inject adds a fault. A request meets the first one that matches it.
+func (c *Cloud) Inject(f Fault) error {
+	var err error
+	known := append(slices.Sorted(maps.Keys(c.actions())), MetadataToken, MetadataGet, "*")
+	if f.Action, err = suggest.OneOf("action", f.Action, known); err != nil {
+		return err
+	}
+	kinds := []FaultKind{Refuse, LoseReply, Delay, EmptyPage, Stall, Fail, Break}
+	if f.Kind, err = suggest.OneOf("kind", string(f.Kind), kinds); err != nil {
+		return err
+	}
+	switch {
+	case f.Kind == Refuse && f.Code == "":
+		return errors.New("a refuse fault needs a code, such as RequestLimitExceeded")
+	case f.Kind == Delay && f.Delay <= 0:
+		return errors.New(`a delay fault needs a delay, such as "5s"`)
+	case f.Skip < 0 || f.Times < 0:
+		return errors.New("skip and times cannot be negative")
+	case !f.Kind.suits(f.Action):
+		return fmt.Errorf("a %s fault has no effect on %s", f.Kind, f.Action)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.faults = append(c.faults, f)
+	return nil
+}
+
+func (k FaultKind) suits(action string) bool {
+	switch k {
+	case EmptyPage:
+		return strings.HasPrefix(action, "Describe") && action != "DescribeAvailabilityZones"
+	case Stall:
+		return strings.HasSuffix(action, "Volume")
+	case Fail:
+		return action == "CreateVolume" || action == "AttachVolume" || action == "ModifyVolume"
+	case Break:
+		return action == "CreateVolume"
+	case LoseReply:
+		return !strings.HasPrefix(action, "Metadata")
+	default:
+		return true
+	}
+}
+
+// ClearFaults removes every fault, and lets stalled operations finish.
+func (c *Cloud) ClearFaults() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.faults = nil
+	for _, v := range c.volumes {
+		steps := []*Step{&v.Next}
+		if v.Attachment != nil {
+			steps = append(steps, &v.Attachment.Next)
+		}
+		if v.Modification != nil {
+			steps = append(steps, &v.Modification.Next)
+		}
+		for _, step := range steps {
+			if step.Fault == Stall {
+				step.Fault = ""
+				c.settle(v)
+			}
+		}
+	}
+}
+
+// faultFor counts r, and returns the fault that it meets or the zero Fault.
+func (c *Cloud) faultFor(r *request) Fault {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	calls := c.calls[r.action]
+	calls.Total++
+	c.calls[r.action] = calls
+
+	for i := range c.faults {
+		f := &c.faults[i]
+		if !f.matches(r) {
+			continue
+		}
+		if f.Skip > 0 {
+			f.Skip--
+			continue
+		}
+		met := *f
+		if f.Times == 1 {
+			c.faults = slices.Delete(c.faults, i, i+1)
+		} else if f.Times > 1 {
+			f.Times--
+		}
+		return met
+	}
+	return Fault{}
+}
+
+func (f *Fault) matches(r *request) bool {
+	names := func(wanted, parameter string) bool { return wanted == "" || wanted == r.form.Get(parameter) }
+	anyEC2 := f.Action == "*" && !strings.HasPrefix(r.action, "Metadata")
+	return (anyEC2 || f.Action == r.action) &&
+		names(f.Zone, "AvailabilityZone") && names(f.Volume, "VolumeId") && names(f.Device, "Device")
+}
+
+func (f *Fault) refusal() *refusal {
+	if f.Message == "" {
+		return refuse(f.Code, "The simulator was told to fail this request.")
+	}
+	return refuse(f.Code, "%s", f.Message)
+}
+
+// step starts a transitional state of v, on which the request's fault may bear.
+func (c *Cloud) step(r *request, span Span, v *Volume) Step {
+	step := Step{Due: c.after(span, r.action, v)}
+	if kind := r.fault.Kind; kind == Stall || kind == Fail || kind == Break {
+		step.Fault = kind
+	}
+	return step
+}

@@ -1,0 +1,60 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	modificationsAllowed = 4
+	modificationWindow   = 24 * time.Hour
+)
+
+func (c *Cloud) modifyVolume(r *request) (reply, *refusal) {
+	v, volumeRefused := c.volumeIn(r.region, r.form.Get("VolumeId"))
+	asked, shapeRefused := r.shape()
+	if refused := cmp.Or(r.require("VolumeId"), volumeRefused, shapeRefused); refused != nil {
+		return nil, refused
+	}
+	target, refused := v.Shape.changedTo(asked)
+	now := time.Now()
+	v.Modified = slices.DeleteFunc(v.Modified, func(start time.Time) bool { return now.Sub(start) >= modificationWindow })
+	switch m := v.Modification; {
+	case v.State != stateAvailable && v.State != stateInUse:
+		return nil, incorrectState(v.ID, v.State)
+	case m != nil && (m.State == stateModifying || m.State == stateOptimizing):
+		return nil, refuse("IncorrectModificationState", "Cannot modify volume %s in modification state %s.", v.ID, m.State)
+	case refused != nil || r.dryRun() != nil:
+		return nil, cmp.Or(refused, r.dryRun())
+	case len(v.Modified) >= modificationsAllowed:
+		return nil, refuse("VolumeModificationRateExceeded",
+			"You've reached the maximum modification rate per volume limit. Wait until %s before you modify it again.",
+			v.Modified[0].Add(modificationWindow).UTC().Format(time.RFC3339))
+	}
+
+	// A call that changes nothing still spends a modification.
+	v.Modified = append(v.Modified, now)
+	v.Modification = &Modification{
+		State: stateModifying, Original: v.Shape, Target: target, Started: now,
+		Next: c.step(r, c.config.Timing.Modify, v),
+	}
+	v.Shape = target // DescribeVolumes shows the new values before they are usable.
+	body := struct {
+		Modification modificationXML `xml:"volumeModification"`
+	}{modificationXMLOf(v)}
+	c.change(v)
+	return body, nil
+}
+
+// changedTo applies the fields of asked that are set. A change of type resets the performance.
+func (s Shape) changedTo(asked Shape) (Shape, *refusal) {
+	asked.Type, asked.SizeGiB = cmp.Or(asked.Type, s.Type), cmp.Or(asked.SizeGiB, s.SizeGiB)
+	if asked.SizeGiB < s.SizeGiB {
+		return s, refuse("InvalidParameterValue", "New size cannot be smaller than existing size")
+	}
+	if asked.Type == s.Type && s.Type != "gp2" {
+		asked.IOPS, asked.Throughput = cmp.Or(asked.IOPS, s.IOPS), cmp.Or(asked.Throughput, s.Throughput)
+	}
+	return asked.completed()
+}

@@ -1,0 +1,179 @@
+// Package sim imitates EC2's volume API and instance metadata on one host, over real block devices.
+// It speaks the wire protocols and shares no code with the driver's EC2 client, so that one mistake
+// cannot hide in both.
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Config describes the simulated cloud. The zero value is instant, consistent, unlimited and held
+// in memory.
+type Config struct {
+	// Dir keeps the state across restarts.
+	Dir string
+	// LoopDevices backs volumes with sparse files in Dir and attaches them as loop devices.
+	LoopDevices bool
+	// Zones defaults to those of DefaultRegions.
+	Zones     []Zone
+	Instances []Instance
+
+	Timing Timing
+	// Seed fixes the durations and the order of reads.
+	Seed uint64
+	// ReadLag is how old the state is that Describe calls show.
+	ReadLag time.Duration
+	// ShuffleReads gives each read a lag of its own, up to ReadLag, so that time can seem to go back.
+	ShuffleReads bool
+
+	Buckets BucketMode
+	// QuotaScale multiplies every bucket's size and refill. Zero means one.
+	QuotaScale float64
+	// VolumeQuota is the most volumes in a region. Zero means no limit.
+	VolumeQuota int
+
+	// ZonalTokens scopes client tokens to a zone instead of a region. EC2 does not say which it does.
+	ZonalTokens      bool
+	EncryptByDefault bool
+}
+
+// Cloud is one simulated AWS account.
+type Cloud struct {
+	config Config
+	store  *store
+	disks  disks
+
+	mu        sync.Mutex
+	closed    bool
+	random    *rand.Rand
+	instances map[string]Instance
+	volumes   map[string]*Volume
+	tokens    map[string]string // scoped client token -> volume id
+	versions  map[string][]version
+	timers    map[string]*time.Timer
+	buckets   map[string]*bucket
+	faults    []Fault
+	calls     map[string]Calls
+}
+
+// Calls counts the requests for one action.
+type Calls struct {
+	Total     int `json:"total"`
+	Throttled int `json:"throttled"`
+}
+
+// New starts a cloud, from the state in config.Dir if there is any.
+func New(config Config) (*Cloud, error) {
+	if config.Zones == nil {
+		config.Zones, _ = ZonesOf(DefaultRegions()) // The defaults are well formed.
+	}
+	if config.LoopDevices && config.Dir == "" {
+		return nil, errors.New("loop devices need a state folder")
+	}
+	store, err := openStore(config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cloud{
+		config:    config,
+		store:     store,
+		disks:     noDisks{},
+		random:    rand.New(rand.NewPCG(config.Seed, 0)),
+		instances: map[string]Instance{},
+		volumes:   map[string]*Volume{},
+		tokens:    map[string]string{},
+		versions:  map[string][]version{},
+		timers:    map[string]*time.Timer{},
+		buckets:   map[string]*bucket{},
+		calls:     map[string]Calls{},
+	}
+	if config.LoopDevices {
+		c.disks = newLoopDisks(store.dir)
+	}
+	if err := c.restore(); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func (c *Cloud) restore() error {
+	instances, volumes, err := c.store.load()
+	if err != nil {
+		return err
+	}
+	for _, instance := range slices.Concat(instances, c.config.Instances) {
+		if err := c.PutInstance(instance); err != nil {
+			return err
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, v := range volumes {
+		if _, known := c.zone(v.Zone); !known {
+			return fmt.Errorf("stored volume %s is in %s, which is not among the simulated zones", v.ID, v.Zone)
+		}
+		c.volumes[v.ID] = v
+		c.versions[v.ID] = []version{{volume: v.clone()}}
+		c.tokens[c.tokenKey(v.Zone, v.Token)] = v.ID
+		if a := v.Attachment; a != nil && a.Plugged {
+			if err := c.disks.plug(v); err != nil {
+				return fmt.Errorf("attaching stored volume %s: %w", v.ID, err)
+			}
+		}
+		c.settle(v)
+	}
+	return nil
+}
+
+// Close stops the cloud and lets go of its loop devices. Those still mounted stay until unmounted.
+func (c *Cloud) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil
+	}
+	c.closed = true
+	for _, timer := range c.timers {
+		timer.Stop()
+	}
+	return errors.Join(c.disks.close(), c.store.close())
+}
+
+// Volumes returns the true state of every volume that exists, without lag.
+func (c *Cloud) Volumes() []Volume {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	volumes := []Volume{}
+	for _, v := range c.volumes {
+		if v.State != stateDeleted {
+			volumes = append(volumes, v.clone())
+		}
+	}
+	slices.SortFunc(volumes, func(a, b Volume) int { return strings.Compare(a.ID, b.ID) })
+	return volumes
+}
+
+// Volume returns the true state of one volume, and whether it exists.
+func (c *Cloud) Volume(id string) (Volume, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	v := c.volumes[id]
+	if v == nil || v.State == stateDeleted {
+		return Volume{}, false
+	}
+	return v.clone(), true
+}
+
+// Calls returns the request counts by action.
+func (c *Cloud) Calls() map[string]Calls {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.calls)
+}

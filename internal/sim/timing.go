@@ -1,0 +1,45 @@
+package sim
+
+import (
+	"cmp"
+	"hash/fnv"
+	"math"
+	"math/rand/v2"
+	"time"
+)
+
+// Span is a log-normal distribution of durations.
+type Span struct {
+	Median time.Duration
+	Sigma  float64
+}
+
+// Timing says how long each transitional state and each request lasts.
+type Timing struct {
+	Create, Delete, Attach, Detach, Modify, Optimize Span
+	// Read and Mutation are round trips. The request takes effect half-way.
+	Read, Mutation time.Duration
+}
+
+// Realistic is a model of EC2, but for optimizing, which takes hours there.
+func Realistic() Timing {
+	return Timing{
+		Create:   Span{1500 * time.Millisecond, 0.42},
+		Delete:   Span{time.Second, 0.35},
+		Attach:   Span{2 * time.Second, 0.35},
+		Detach:   Span{2 * time.Second, 0.35},
+		Modify:   Span{2 * time.Second, 0.35},
+		Optimize: Span{time.Minute, 0.35},
+		Read:     80 * time.Millisecond,
+		Mutation: 160 * time.Millisecond,
+	}
+}
+
+// after draws the end of a state. The draw depends on the seed, the action and the volume's CSI
+// name alone, so that two drivers meet the same work whatever the order of their calls.
+func (c *Cloud) after(span Span, action string, v *Volume) time.Time {
+	digest := fnv.New64a()
+	digest.Write([]byte(action + "/" + cmp.Or(v.Tag("CSIVolumeName"), v.ID)))
+	draw := rand.New(rand.NewPCG(c.config.Seed, digest.Sum64())).NormFloat64()
+	return time.Now().Add(time.Duration(float64(span.Median) * math.Exp(span.Sigma*draw)))
+}

@@ -1,0 +1,140 @@
+package sim
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	stateCreating  = "creating"
+	stateAvailable = "available"
+	stateInUse     = "in-use"
+	stateDeleting  = "deleting"
+	stateDeleted   = "deleted"
+	stateError     = "error"
+
+	stateAttaching = "attaching"
+	stateAttached  = "attached"
+	stateDetaching = "detaching"
+	stateBusy      = "busy"
+
+	stateModifying  = "modifying"
+	stateOptimizing = "optimizing"
+	stateCompleted  = "completed"
+	stateFailed     = "failed"
+)
+
+// Volume is a volume's state, as it is stored.
+type Volume struct {
+	ID    string `json:"id"`
+	Zone  string `json:"zone"`
+	State string `json:"state"`
+	Shape
+	Encrypted bool      `json:"encrypted"`
+	KMSKeyID  string    `json:"kmsKeyId,omitempty"`
+	Tags      []Tag     `json:"tags,omitempty"`
+	Created   time.Time `json:"created"`
+	// Token and Request are the client token and a digest of the parameters that came with it.
+	Token   string `json:"token,omitempty"`
+	Request string `json:"request,omitempty"`
+	Next    Step   `json:"next,omitzero"`
+
+	Attachment   *Attachment   `json:"attachment,omitempty"`
+	Modification *Modification `json:"modification,omitempty"`
+	// Modified holds the start of each modification that still counts against the allowance.
+	Modified []time.Time `json:"modified,omitempty"`
+}
+
+// Shape is what a modification can change.
+type Shape struct {
+	Type       string `json:"type"`
+	SizeGiB    int    `json:"sizeGiB"`
+	IOPS       int    `json:"iops,omitempty"`
+	Throughput int    `json:"throughput,omitempty"`
+}
+
+// Tag is a key and its value.
+type Tag struct {
+	Key   string `json:"key"   xml:"key"`
+	Value string `json:"value" xml:"value"`
+}
+
+// Step says when and how a transitional state ends.
+type Step struct {
+	Due time.Time `json:"due,omitzero"`
+	// Fault is the kind of injected fault that the step met, if any.
+	Fault FaultKind `json:"fault,omitempty"`
+}
+
+// Attachment ties a volume to an instance.
+type Attachment struct {
+	Instance string    `json:"instance"`
+	Device   string    `json:"device"`
+	State    string    `json:"state"`
+	Since    time.Time `json:"since"`
+	Next     Step      `json:"next,omitzero"`
+	// Plugged is set while the instance has the block device.
+	Plugged bool `json:"plugged,omitempty"`
+	// NoSlot is set when the instance was full, so that the attachment never completes.
+	NoSlot bool `json:"noSlot,omitempty"`
+	Forced bool `json:"forced,omitempty"`
+}
+
+// Modification is a volume's latest modification.
+type Modification struct {
+	State    string    `json:"state"`
+	Original Shape     `json:"original"`
+	Target   Shape     `json:"target"`
+	Started  time.Time `json:"started"`
+	Next     Step      `json:"next,omitzero"`
+}
+
+// Tag returns the value of a tag, or "".
+func (v *Volume) Tag(key string) string {
+	for _, tag := range v.Tags {
+		if tag.Key == key {
+			return tag.Value
+		}
+	}
+	return ""
+}
+
+// usableGiB is the size of the disk, which trails the size that DescribeVolumes shows.
+func (v *Volume) usableGiB() int {
+	if m := v.Modification; m != nil && m.State == stateModifying {
+		return m.Original.SizeGiB
+	}
+	return v.SizeGiB
+}
+
+func (v *Volume) clone() Volume {
+	copied := *v
+	copied.Tags = slices.Clone(v.Tags)
+	copied.Modified = slices.Clone(v.Modified)
+	if v.Attachment != nil {
+		copied.Attachment = new(*v.Attachment)
+	}
+	if v.Modification != nil {
+		copied.Modification = new(*v.Modification)
+	}
+	return copied
+}
+
+func (c *Cloud) volumeIn(region, id string) (*Volume, *refusal) {
+	if !volumeIDPattern.MatchString(id) {
+		return nil, refuse("InvalidVolumeID.Malformed", "The volume ID '%s' is malformed", id)
+	}
+	v := c.volumes[id]
+	if v == nil || v.State == stateDeleted || c.regionOf(v.Zone) != region {
+		return nil, volumeNotFound(id)
+	}
+	return v, nil
+}
+
+func volumeNotFound(id string) *refusal {
+	return refuse("InvalidVolume.NotFound", "The volume '%s' does not exist.", id)
+}
+
+func incorrectState(id, state string) *refusal {
+	return refuse("IncorrectState", "Volume '%s' is in the '%s' state.", id, state)
+}

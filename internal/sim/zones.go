@@ -1,0 +1,84 @@
+package sim
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Zone is an Availability Zone or Local Zone.
+type Zone struct {
+	Name   string `json:"name"`
+	ID     string `json:"id"`
+	Region string `json:"region"`
+}
+
+var (
+	regionPattern = regexp.MustCompile(`^([a-z]{2})-([a-z]+)-(\d+)$`)
+	zonePattern   = regexp.MustCompile(`^([a-z]{2}-[a-z]+-\d+)(?:[a-z]|-[a-z0-9-]+)$`)
+)
+
+// DefaultRegions are simulated unless others are named.
+func DefaultRegions() []string { return []string{"us-west-2", "us-east-1", "eu-west-1"} }
+
+// ZonesOf gives each region the zones a, b and c. As in real accounts, their ids are in another
+// order than their names: a is az2, b is az1 and c is az3.
+func ZonesOf(regions []string) ([]Zone, error) {
+	initials := strings.NewReplacer("north", "n", "south", "s", "east", "e", "west", "w", "central", "c")
+	var zones []Zone
+	for _, region := range regions {
+		region = strings.ToLower(strings.TrimSpace(region))
+		parts := regionPattern.FindStringSubmatch(region)
+		if parts == nil {
+			return nil, fmt.Errorf("%q is not a region name such as us-west-2", region)
+		}
+		prefix := parts[1] + initials.Replace(parts[2]) + parts[3]
+		zones = append(zones,
+			Zone{region + "a", prefix + "-az2", region},
+			Zone{region + "b", prefix + "-az1", region},
+			Zone{region + "c", prefix + "-az3", region})
+	}
+	return zones, nil
+}
+
+// ParseZone reads NAME=ID.
+func ParseZone(text string) (Zone, error) {
+	name, id, _ := strings.Cut(strings.ToLower(text), "=")
+	name, id = strings.TrimSpace(name), strings.TrimSpace(id)
+	parts := zonePattern.FindStringSubmatch(name)
+	if parts == nil || id == "" {
+		return Zone{}, fmt.Errorf("%q is not a zone such as us-west-2d=usw2-az4", text)
+	}
+	return Zone{Name: name, ID: id, Region: parts[1]}, nil
+}
+
+func (z Zone) kind() string {
+	if len(z.Name) > len(z.Region)+1 {
+		return "local-zone"
+	}
+	return "availability-zone"
+}
+
+func (c *Cloud) zone(name string) (Zone, bool) {
+	for _, zone := range c.config.Zones {
+		if zone.Name == name {
+			return zone, true
+		}
+	}
+	return Zone{}, false
+}
+
+func (c *Cloud) regionOf(zoneName string) string {
+	zone, _ := c.zone(zoneName)
+	return zone.Region
+}
+
+func (c *Cloud) zonesIn(region string) []Zone {
+	var zones []Zone
+	for _, zone := range c.config.Zones {
+		if zone.Region == region {
+			zones = append(zones, zone)
+		}
+	}
+	return zones
+}
