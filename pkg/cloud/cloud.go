@@ -1,0 +1,47 @@
+// Package cloud is the driver's view of EC2: its own types, errors and small interfaces.
+// No SDK type crosses it.
+package cloud
+
+import "context"
+
+//go:generate mockgen -source=cloud.go -destination=mock/mock.go -package=mock
+
+// Backends finds the client for one request.
+type Backends interface {
+	// Zone resolves a reference through EC2. An empty one means the home region's first ordinary zone.
+	Zone(ctx context.Context, ref ZoneRef) (Zone, error)
+	// ForZone returns a client that creates volumes in zone.
+	ForZone(zone Zone) (Provisioner, error)
+	// ForHandle returns a client of the backend that owns handle.
+	ForHandle(handle Handle) (Volumes, error)
+	// Ready reports whether the home region has answered lately.
+	Ready(ctx context.Context) error
+}
+
+// Provisioner creates volumes in one zone. Callers run one call at a time for a name.
+type Provisioner interface {
+	// HasVolume reports whether the backend shows a volume of this name, in any zone.
+	HasVolume(ctx context.Context, name string) (bool, error)
+	// CreateVolume returns the one volume named spec.Name once it is usable, and creates it if there
+	// is none. One that already exists is returned as it is, whatever its zone and shape.
+	CreateVolume(ctx context.Context, spec VolumeSpec) (Volume, error)
+}
+
+// Volumes acts on the volumes of one backend. Each call returns once EC2 shows the change as done,
+// and can be repeated. Callers run one change at a time for a volume.
+type Volumes interface {
+	GetVolume(ctx context.Context, id VolumeID) (Volume, error)
+	DeleteVolume(ctx context.Context, id VolumeID) error
+	// AttachVolume returns the volume, attached to instance.
+	AttachVolume(ctx context.Context, id VolumeID, instance InstanceID) (Volume, error)
+	// DetachVolume detaches from instance or, if that is empty, from every instance.
+	DetachVolume(ctx context.Context, id VolumeID, instance InstanceID) error
+	// ResizeVolume grows the volume to at least size, and returns the size that it has.
+	ResizeVolume(ctx context.Context, id VolumeID, size GiB) (GiB, error)
+}
+
+// Metadata describes the instance that this process runs on.
+type Metadata interface {
+	// Instance reads afresh, since network interfaces come and go.
+	Instance(ctx context.Context) (Instance, error)
+}

@@ -1,0 +1,201 @@
+package ebs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/klog/v2"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+// stuckAfter is how long an attachment may stay attaching before it is cancelled and tried anew.
+const stuckAfter = 90 * time.Second
+
+// attaching is one AttachVolume call.
+type attaching struct {
+	*Connection
+	volume   cloud.VolumeID
+	instance cloud.InstanceID
+	// host is the first reading of the instance, made beside that of the volume.
+	host func() (reading[*instance], error)
+
+	// underWay is set once an attachment was accepted or seen in the making.
+	underWay bool
+	// inUse is EC2's word that the volume is attached, where reads do not show it yet.
+	inUse                 *callError
+	firstInUse, lastInUse time.Time
+}
+
+// AttachVolume implements cloud.Volumes. It joins an attachment that is already under way.
+func (c *Connection) AttachVolume(ctx context.Context, id cloud.VolumeID, instanceID cloud.InstanceID) (cloud.Volume, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	call := &attaching{Connection: c, volume: id, instance: instanceID}
+	call.host = sync.OnceValues(func() (reading[*instance], error) { return c.instances.lookup(ctx, instanceID) })
+	go call.host() //nolint:errcheck // Whoever needs the reading gets the error too.
+
+	next := c.volumes.watch(ctx, id)
+	v, err := c.existing(id, next)
+	for err == nil {
+		if a := v.attachmentTo(instanceID); a != nil && a.state == types.VolumeAttachmentStateAttached {
+			c.pending.forget(transition{volume: id, Attachment: a.Attachment})
+			return v.export(), nil
+		}
+		if err = call.advance(ctx, v); err == nil {
+			v, err = call.reread(v, next)
+		}
+	}
+	return cloud.Volume{}, err
+}
+
+// reread returns the next reading. One that does not show the volume at all may be a very old one.
+func (call *attaching) reread(last *volume, next func() (reading[*volume], error)) (*volume, error) {
+	v, err := call.existing(call.volume, next)
+	if err == nil || errors.Is(err, cloud.ErrNotFound) {
+		return v, err
+	}
+	state := types.VolumeAttachmentStateAttaching
+	if a := last.attachmentTo(call.instance); a != nil {
+		state = a.state
+	}
+	return nil, interrupted(err, "volume %s is still %s on instance %s", call.volume, state, call.instance)
+}
+
+// advance does what a volume that is not yet attached calls for.
+func (call *attaching) advance(ctx context.Context, v *volume) error {
+	here, elsewhere := v.attachmentTo(call.instance), v.attachmentTo("")
+	switch {
+	case here != nil && here.state == types.VolumeAttachmentStateBusy:
+		return call.busyError(call.volume, *here)
+	case here != nil && here.state == types.VolumeAttachmentStateAttaching:
+		call.underWay = true
+		return call.cancelIfStuck(ctx, *here)
+	case here != nil:
+		call.underWay = false
+		return nil // A detach must finish first.
+	case elsewhere != nil:
+		return cause.Errorf(cloud.ErrPrecondition,
+			"volume %s cannot attach to %s while it is %s on instance %s: stop the workload there and let the volume detach",
+			call.volume, call.instance, elsewhere.state, elsewhere.Instance)
+	case call.underWay && call.moves.get(call.volume).step == attachAccepted:
+		call.moves.forget(call.volume)
+		return call.fellBackError(v)
+	case call.inUse != nil && !call.lag.mayHide(call.firstInUse, call.lastInUse):
+		return cause.Errorf(cloud.ErrUnavailable, "volume %s shows no attachment, yet cannot attach: %v", call.volume, call.inUse)
+	case time.Since(call.lastInUse) < askAgainAfter:
+		return nil
+	}
+	return call.request(ctx, v)
+}
+
+func (call *attaching) fellBackError(v *volume) error {
+	if !v.Encrypted {
+		return cause.Errorf(cloud.ErrUnavailable, "EC2 accepted the attachment of %s to %s and then dropped it; retry", call.volume, call.instance)
+	}
+	return cause.Errorf(cloud.ErrPrecondition, "EC2 accepted the attachment of %s to %s and then dropped it, as it does when it cannot use %s; %s",
+		call.volume, call.instance, keyName(v.KMSKeyID), adviceKey)
+}
+
+func (call *attaching) cancelIfStuck(ctx context.Context, a attachment) error {
+	stuck := transition{volume: call.volume, Attachment: a.Attachment}
+	if call.age(stuck) < stuckAfter {
+		return nil
+	}
+	klog.InfoS("The attachment is stuck; cancelling it to try another device name",
+		"volume", call.volume, "instance", a.Instance, "device", a.Device, "after", stuckAfter)
+	call.devices.release(a.Instance, call.volume, a.Device, quarantine)
+	if err := call.DetachVolume(ctx, call.volume, call.instance); err != nil {
+		return cause.Errorf(cloud.ErrUnavailable, "volume %s was stuck attaching as %s, and is being taken back: %v", call.volume, a.Device, err)
+	}
+	call.pending.forget(stuck)
+	call.underWay = false
+	return nil
+}
+
+// request calls AttachVolume, with another name each time that EC2 calls one taken.
+func (call *attaching) request(ctx context.Context, v *volume) error {
+	host, err := call.currentHost(ctx)
+	if err != nil {
+		return err
+	}
+	for refused := map[string]bool{}; ; {
+		device, err := call.devices.reserve(host, call.volume, refused)
+		if err != nil {
+			return fmt.Errorf("cannot attach volume %s: %w", call.volume, err)
+		}
+		refusal := call.send(ctx, device)
+		switch {
+		case refusal == nil:
+			call.underWay, call.inUse = true, nil
+			return nil
+		case nameTaken(refusal):
+			refused[device] = true
+		case refusal.hasCode(codeVolumeInUse):
+			if call.lastInUse = time.Now(); call.inUse == nil {
+				call.inUse, call.firstInUse = refusal, call.lastInUse
+			}
+			return nil
+		case refusal.hasCode(codeZoneMismatch):
+			return fmt.Errorf("volume %s is in %s and instance %s is in %s: %w", call.volume, v.Zone, call.instance, host.value.zone, refusal)
+		default:
+			return fmt.Errorf("cannot attach volume %s to instance %s: %w", call.volume, call.instance, refusal)
+		}
+	}
+}
+
+// send makes the call, and records what it may have changed.
+func (call *attaching) send(ctx context.Context, device string) *callError {
+	_, refusal := mutate(ctx, call.Connection, attachVolume, call.api.AttachVolume, &ec2.AttachVolumeInput{
+		VolumeId: aws.String(string(call.volume)), InstanceId: aws.String(string(call.instance)), Device: aws.String(device),
+	})
+	switch {
+	case refusal == nil:
+		call.recordMove(call.volume, attachAccepted, call.instance, device)
+		call.devices.settle(call.instance, device)
+	case refusal.uncertain:
+		call.recordMove(call.volume, attachUnsure, call.instance, device)
+		call.devices.settle(call.instance, device)
+	case nameTaken(refusal):
+		call.devices.release(call.instance, call.volume, device, quarantine)
+	default:
+		call.devices.release(call.instance, call.volume, device, 0)
+	}
+	return refusal
+}
+
+// nameTaken has to read the message: EC2 has no code of its own for this.
+func nameTaken(refusal *callError) bool {
+	return refusal.hasCode(codeInvalidValue) && strings.Contains(refusal.message, "already in use")
+}
+
+// currentHost returns a recent reading of the instance, less the volumes that we know have left it.
+func (call *attaching) currentHost(ctx context.Context) (reading[*instance], error) {
+	seen, err := call.host()
+	if err == nil && !call.lag.mayHide(seen.began, time.Now()) {
+		seen, err = call.instances.lookup(ctx, call.instance)
+	}
+	if err != nil {
+		return seen, unread(err, "instance "+string(call.instance))
+	}
+	if seen.value == nil {
+		return seen, cause.Errorf(cloud.ErrNotFound,
+			"instance %s does not exist in %s, the region of volume %s: check the node id", call.instance, call.region, call.volume)
+	}
+	host := *seen.value
+	host.mappings = slices.DeleteFunc(slices.Clone(host.mappings), func(m mapping) bool {
+		last := call.moves.get(m.volume)
+		return last.step == detachDone && last.concerns(host.id) && call.lag.mayHide(last.at, seen.began)
+	})
+	seen.value = &host
+	return seen, nil
+}

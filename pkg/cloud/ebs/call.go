@@ -1,0 +1,106 @@
+package ebs
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"k8s.io/klog/v2"
+
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+const (
+	attemptTimeout = 20 * time.Second
+	// A call gives up after so many throttles, or so many other passing faults.
+	mostThrottles = 10
+	mostFaults    = 4
+	firstBackoff  = 100 * time.Millisecond
+	longestPause  = 3200 * time.Millisecond
+)
+
+// operation is a method of the SDK's client.
+type operation[In, Out any] func(context.Context, *In, ...func(*ec2.Options)) (*Out, error)
+
+// attempt makes one paced call.
+func attempt[In, Out any](ctx context.Context, c *Connection, act action, send operation[In, Out], in *In) (*Out, *callError) {
+	if err := c.checkCredentials(ctx); err != nil && ctx.Err() == nil {
+		return nil, &callError{
+			action: act, kind: cloud.ErrUnauthenticated, message: fmt.Sprintf("no AWS credentials: %v", err),
+			advice: "give the controller an IAM role or keys",
+		}
+	}
+	ticket, err := c.pacers[act].wait(ctx)
+	if err != nil {
+		return nil, &callError{
+			action: act, kind: cloud.ErrUnavailable, unsent: true, advice: adviceThrottled,
+			message: "time ran out before its turn under EC2's request limits",
+		}
+	}
+	// A request that has left runs to its answer even if the caller is gone. Otherwise it could land
+	// behind the back of the volume's next operation.
+	sendCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTimeout)
+	defer cancel()
+	out, err := send(sendCtx, in)
+	if err == nil {
+		c.pacers[act].accepted(ticket)
+		klog.V(5).InfoS("EC2 call", "action", act, "region", c.region, "took", time.Since(ticket.issued))
+		return out, nil
+	}
+
+	failure := classify(act, err)
+	klog.V(4).InfoS("EC2 call failed", "action", act, "region", c.region, "took", time.Since(ticket.issued), "err", failure.Error())
+	if failure.throttled {
+		c.pacers[act].throttled(ticket)
+	}
+	if cache, cached := c.credentials.(*aws.CredentialsCache); cached && failure.is(cloud.ErrUnauthenticated) {
+		cache.Invalidate()
+	}
+	return nil, failure
+}
+
+// checkCredentials fetches them ahead of the call, so that their absence is not taken for a lost request.
+func (c *Connection) checkCredentials(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	_, err := c.credentials.Retrieve(ctx)
+	return err
+}
+
+// mutate makes a call, and repeats it through throttling and passing faults. The error is marked
+// uncertain if any attempt may have taken effect.
+func mutate[In, Out any](ctx context.Context, c *Connection, act action, send operation[In, Out], in *In) (*Out, *callError) {
+	var last *callError
+	throttles, faults := 0, 0
+	for {
+		out, failure := attempt(ctx, c, act, send, in)
+		switch {
+		case failure == nil:
+			return out, nil
+		case last != nil && failure.unsent:
+			return nil, last
+		case last != nil && last.uncertain:
+			failure.uncertain = true
+		}
+		last = failure
+		if failure.throttled {
+			throttles++
+		} else {
+			faults++
+		}
+		// Each ModifyVolume that lands spends one of four a day, so it is never sent twice on a guess.
+		repeatable := failure.passing && (act != modifyVolume || !failure.uncertain)
+		if !repeatable || throttles == mostThrottles || faults == mostFaults || sleep(ctx, backoff(throttles+faults)) != nil {
+			return nil, failure
+		}
+	}
+}
+
+// backoff is the pause after so many failures in a row, with jitter.
+func backoff(failures int) time.Duration {
+	limit := min(firstBackoff<<min(failures, 10), longestPause)
+	return limit/2 + rand.N(limit/2)
+}

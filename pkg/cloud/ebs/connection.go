@@ -1,0 +1,64 @@
+package ebs
+
+import (
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+// Connection is the long-lived link to one region under one identity. It implements cloud.Volumes.
+type Connection struct {
+	api         *ec2.Client
+	credentials aws.CredentialsProvider
+	region      string
+	// handleRegion is what this region's handles start with: nothing, at home.
+	handleRegion string
+	lag          lagBound
+	pacers       map[action]*pacer
+
+	volumes       *watcher[cloud.VolumeID, *volume]
+	names         *watcher[string, []*volume]
+	instances     *watcher[cloud.InstanceID, *instance]
+	modifications *watcher[cloud.VolumeID, *modification]
+	zones         zoneCache
+
+	// What this process did lately, which reads may not show yet.
+	creations *memory[string, creation]
+	created   *memory[cloud.VolumeID, time.Time]
+	deleted   *memory[cloud.VolumeID, time.Time]
+	moves     *memory[cloud.VolumeID, move]
+	resizes   *memory[cloud.VolumeID, resize]
+	pending   *memory[transition, time.Time]
+	devices   *deviceNames
+}
+
+// Connect returns a new connection. Make one for a region, and share it.
+func (i *Identity) Connect(region string) *Connection {
+	lag := lagBound(i.options.LagBound)
+	c := &Connection{
+		api:         i.client(region),
+		credentials: i.settings.Credentials,
+		region:      region,
+		lag:         lag,
+		pacers:      newPacers(),
+		creations:   newMemory[string, creation](retryMemory + lag.memory()),
+		created:     newMemory[cloud.VolumeID, time.Time](lag.memory()),
+		deleted:     newMemory[cloud.VolumeID, time.Time](lag.memory()),
+		moves:       newMemory[cloud.VolumeID, move](lag.memory()),
+		resizes:     newMemory[cloud.VolumeID, resize](lag.memory()),
+		pending:     newMemory[transition, time.Time](retryMemory),
+		devices:     newDeviceNames(lag),
+	}
+	if region != i.options.Region {
+		c.handleRegion = region
+	}
+	c.volumes = newWatcher(c.fetchVolumes)
+	c.names = newWatcher(c.fetchNames)
+	c.instances = newWatcher(c.fetchInstances)
+	c.modifications = newWatcher(c.fetchModifications)
+	c.zones.watcher = newWatcher(c.fetchZones)
+	return c
+}

@@ -1,0 +1,222 @@
+package ebs
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/klog/v2"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+// nameTag holds a volume's CSI name.
+const nameTag = "CSIVolumeName"
+
+// creation is how far the making of one name has come. It is kept between calls, so that callers
+// with little time still get on. Losing it costs time: the tag and the token guard the name.
+type creation struct {
+	// spent counts the client tokens that are known to be used up.
+	spent int
+	// sent is when a request that may have made a volume last ended, and zone is where it went.
+	sent time.Time
+	zone string
+	// mismatch and overQuota are when EC2 first gave an answer that can hide an existing volume.
+	mismatch  time.Time
+	overQuota time.Time
+	// awaited is the volume that EC2 has accepted and not yet finished. vanished is one it dropped.
+	awaited  *volume
+	vanished cloud.VolumeID
+}
+
+// In returns a client that creates volumes in one of the connection's zones.
+func (c *Connection) In(zone cloud.Zone) cloud.Provisioner { return provisioner{c, zone.Name} }
+
+type provisioner struct {
+	connection *Connection
+	zone       string
+}
+
+// HasVolume implements cloud.Provisioner.
+func (p provisioner) HasVolume(ctx context.Context, name string) (bool, error) {
+	c := p.connection
+	next := c.names.watch(ctx, name)
+	for {
+		seen, err := c.named(name, next)
+		if err != nil || seen.value != nil || !c.lag.mayHide(c.creations.get(name).sent, seen.began) {
+			return seen.value != nil, err
+		}
+	}
+}
+
+// CreateVolume implements cloud.Provisioner.
+func (p provisioner) CreateVolume(ctx context.Context, spec cloud.VolumeSpec) (cloud.Volume, error) {
+	c := p.connection
+	progress := c.creations.get(spec.Name)
+	defer func() { c.creations.put(spec.Name, progress) }()
+
+	next := c.names.watch(ctx, spec.Name)
+	for progress.awaited == nil {
+		seen, err := c.named(spec.Name, next)
+		if err != nil {
+			return cloud.Volume{}, err
+		}
+		switch v := seen.value; {
+		case v != nil && usable(v):
+			return v.export(), nil
+		case v != nil:
+			progress.awaited, progress.sent, progress.zone = v, time.Now(), v.Zone
+		case c.lag.mayHide(progress.mismatch, seen.began):
+			// The token is burnt, or its volume is not visible yet. Only time tells which.
+		case progress.zone != p.zone && c.lag.mayHide(progress.sent, seen.began):
+			// EC2 does not promise that a token holds across zones.
+		default:
+			if err := p.send(ctx, spec, &progress, seen.began); err != nil {
+				return cloud.Volume{}, err
+			}
+		}
+	}
+	return c.awaitCreation(ctx, &progress)
+}
+
+func usable(v *volume) bool {
+	return v.state == types.VolumeStateAvailable || v.state == types.VolumeStateInUse
+}
+
+// named returns the next reading of a name's one live volume.
+func (c *Connection) named(name string, next func() (reading[[]*volume], error)) (reading[*volume], error) {
+	seen, err := next()
+	if err != nil {
+		return reading[*volume]{}, interrupted(err, "a volume named %q may already exist in %s", name, c.region)
+	}
+	result := reading[*volume]{began: seen.began}
+	var live []string
+	for _, v := range seen.value {
+		if !v.gone() && !c.isDeleted(v.Handle.ID) {
+			result.value = v
+			live = append(live, fmt.Sprintf("%s in %s", v.Handle.ID, v.Zone))
+		}
+	}
+	if len(live) > 1 {
+		slices.Sort(live)
+		return reading[*volume]{}, cause.Errorf(cloud.ErrNeedsAttention,
+			"%d volumes carry the tag %s=%q (%s): keep the one that holds the data, and delete or retag the rest",
+			len(live), nameTag, name, strings.Join(live, ", "))
+	}
+	return result, nil
+}
+
+// send asks EC2 for the volume, given that a read begun at absentAt did not show the name. It
+// returns nil when the caller should go on: to await the volume, or to look for the name again.
+func (p provisioner) send(ctx context.Context, spec cloud.VolumeSpec, progress *creation, absentAt time.Time) error {
+	c := p.connection
+	if !progress.mismatch.IsZero() {
+		*progress = creation{spent: progress.spent + 1}
+		klog.V(2).InfoS("The client token is used up; taking the next", "name", spec.Name, "token", progress.spent+1)
+	}
+	if c.lag.mayHide(progress.overQuota, absentAt) {
+		return nil
+	}
+	out, refusal := mutate(ctx, c, createVolume, c.api.CreateVolume, p.input(spec, progress.spent))
+	if refusal == nil || refusal.uncertain {
+		progress.sent, progress.zone = time.Now(), p.zone
+	}
+	switch {
+	case refusal == nil && cloud.VolumeID(aws.ToString(out.VolumeId)) != progress.vanished:
+		progress.awaited = c.volumeOf(&types.Volume{VolumeId: out.VolumeId, Encrypted: out.Encrypted, KmsKeyId: out.KmsKeyId})
+		if spec.KMSKeyID != "" {
+			progress.awaited.KMSKeyID = spec.KMSKeyID // Messages name the key as the user did.
+		}
+	case refusal == nil, refusal.hasCode(codeTokenMismatch) && progress.vanished != "":
+		*progress = creation{spent: progress.spent + 1} // We have seen this token's volume stay away.
+	case refusal.hasCode(codeTokenMismatch):
+		progress.mismatch = time.Now()
+	case refusal.hasCode(codeVolumeQuota, codeIOPSQuota) && progress.overQuota.IsZero():
+		progress.overQuota = time.Now() // At the quota, EC2 refuses even the replay of a success.
+	case c.lag.mayHide(progress.sent, absentAt):
+		return cause.Errorf(cloud.ErrUnavailable,
+			"volume %q may have been created in %s by a request whose outcome is unknown: %v", spec.Name, progress.zone, refusal)
+	default:
+		return fmt.Errorf("cannot create volume %q in %s: %w", spec.Name, p.zone, refusal)
+	}
+	return nil
+}
+
+// clientToken is aws-ebs-csi-driver's sequence, so that either driver can finish the other's create.
+func clientToken(name string, spent int) string {
+	if spent > 0 {
+		name = fmt.Sprintf("%s-%d", name, spent+1)
+	}
+	sum := sha256.Sum256([]byte(name))
+	return hex.EncodeToString(sum[:])
+}
+
+func (p provisioner) input(spec cloud.VolumeSpec, spentTokens int) *ec2.CreateVolumeInput {
+	tags := []types.Tag{{Key: aws.String(nameTag), Value: aws.String(spec.Name)}}
+	for _, tag := range spec.Tags {
+		tags = append(tags, types.Tag{Key: aws.String(tag.Key), Value: aws.String(tag.Value)})
+	}
+	in := &ec2.CreateVolumeInput{
+		AvailabilityZone:   aws.String(p.zone),
+		ClientToken:        aws.String(clientToken(spec.Name, spentTokens)),
+		VolumeType:         types.VolumeType(spec.Type),
+		Size:               aws.Int32(int32(spec.Size)),
+		Encrypted:          aws.Bool(spec.Encrypted),
+		MultiAttachEnabled: aws.Bool(false),
+		TagSpecifications:  []types.TagSpecification{{ResourceType: types.ResourceTypeVolume, Tags: tags}},
+	}
+	if spec.IOPS > 0 {
+		in.Iops = aws.Int32(spec.IOPS)
+	}
+	if spec.Throughput > 0 {
+		in.Throughput = aws.Int32(spec.Throughput)
+	}
+	if spec.KMSKeyID != "" {
+		in.KmsKeyId = aws.String(spec.KMSKeyID)
+	}
+	return in
+}
+
+// awaitCreation waits until progress.awaited is usable, broken or gone for good.
+func (c *Connection) awaitCreation(ctx context.Context, progress *creation) (cloud.Volume, error) {
+	awaited := progress.awaited
+	id := awaited.Handle.ID
+	next := c.volumes.watch(ctx, id)
+	for {
+		seen, err := next()
+		if err != nil {
+			return cloud.Volume{}, interrupted(err, "volume %s is being created in %s", id, progress.zone)
+		}
+		switch v := seen.value; {
+		case v.gone() || c.isDeleted(id):
+			if !c.lag.mayHide(progress.sent, seen.began) {
+				*progress = creation{spent: progress.spent, vanished: id}
+				return cloud.Volume{}, vanishedError(awaited)
+			}
+		case usable(v):
+			c.created.put(id, time.Now())
+			*progress = creation{spent: progress.spent, sent: progress.sent, zone: progress.zone}
+			return v.export(), nil
+		case v.state == types.VolumeStateError:
+			progress.awaited = nil
+			return cloud.Volume{}, cause.Errorf(cloud.ErrNeedsAttention,
+				"volume %s is in EC2's error state: delete it, and the next retry makes a new one", id)
+		}
+	}
+}
+
+func vanishedError(v *volume) error {
+	if !v.Encrypted && v.KMSKeyID == "" {
+		return cause.Errorf(cloud.ErrUnavailable, "EC2 accepted volume %s, and then it vanished; retry to make a new one", v.Handle.ID)
+	}
+	return cause.Errorf(cloud.ErrPrecondition, "EC2 accepted volume %s and then dropped it, as it does when it cannot use %s; %s",
+		v.Handle.ID, keyName(v.KMSKeyID), adviceKey)
+}

@@ -1,0 +1,173 @@
+package ebs
+
+import (
+	"maps"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/internal/slots"
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+const (
+	// restPeriod keeps a name out of use after a detach: reusing it at once can hang the attach.
+	restPeriod = 10 * time.Minute
+	// quarantine keeps a name out of use after it hung, or after EC2 called it taken.
+	quarantine = 24 * time.Hour
+
+	adviceFullNode = "run the workload on another node, and if the node's reported limit is too high " +
+		"set --reserved-volume-attachments or --volume-attach-limit on its plugin"
+)
+
+// deviceNames hands out device names and slots, so that parallel attaches to one instance get their
+// own although DescribeInstances shows none of them yet.
+type deviceNames struct {
+	lag lagBound
+
+	mu        sync.Mutex
+	instances *memory[cloud.InstanceID, *instanceNames]
+}
+
+type instanceNames struct {
+	claims  map[string]claim
+	shunned map[string]time.Time // name -> until
+}
+
+type claim struct {
+	volume cloud.VolumeID
+	// settled is when the attach call ended; zero while it is in flight.
+	settled time.Time
+}
+
+func newDeviceNames(lag lagBound) *deviceNames {
+	return &deviceNames{lag: lag, instances: newMemory[cloud.InstanceID, *instanceNames](quarantine)}
+}
+
+// nameTiers lists the 127 usable names, best first.
+func nameTiers() [][]string {
+	span := func(prefix string, first, last byte) (names []string) {
+		for letter := first; letter <= last; letter++ {
+			names = append(names, prefix+string(letter))
+		}
+		return names
+	}
+	return [][]string{
+		append(append(span("/dev/xvda", 'a', 'z'), span("/dev/xvdb", 'a', 'z')...), span("/dev/xvdd", 'a', 'x')...),
+		span("/dev/xvd", 'b', 'z'), // People and images take these for their own disks.
+		span("/dev/xvdc", 'a', 'z'),
+	}
+}
+
+// canonicalName folds sdf, /dev/sdf1 and /dev/xvdf, which are one attachment point.
+func canonicalName(device string) string {
+	name := strings.TrimRight(strings.TrimPrefix(device, "/dev/"), "0123456789")
+	if letters, isSCSI := strings.CutPrefix(name, "sd"); isSCSI {
+		name = "xvd" + letters
+	}
+	return "/dev/" + name
+}
+
+// edit runs f on an instance's record, under the lock.
+func (d *deviceNames) edit(id cloud.InstanceID, f func(*instanceNames)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	names := d.instances.get(id)
+	if names == nil {
+		names = &instanceNames{claims: map[string]claim{}, shunned: map[string]time.Time{}}
+	}
+	maps.DeleteFunc(names.claims, func(_ string, c claim) bool {
+		return !c.settled.IsZero() && time.Since(c.settled) > d.lag.memory()
+	})
+	f(names)
+	d.instances.put(id, names)
+}
+
+// reserve claims a slot and a name, other than those in refused, on the instance that seen shows.
+func (d *deviceNames) reserve(seen reading[*instance], id cloud.VolumeID, refused map[string]bool) (name string, err error) {
+	host := seen.value
+	d.edit(host.id, func(names *instanceNames) {
+		taken, occupants, leaving := maps.Clone(refused), map[cloud.VolumeID]bool{}, 0
+		for _, m := range host.mappings {
+			taken[canonicalName(m.device)], occupants[m.volume] = true, true
+			if m.detaching {
+				leaving++
+			}
+		}
+		for claimed, c := range names.claims {
+			if c.settled.IsZero() || d.lag.mayHide(c.settled, seen.began) {
+				taken[claimed], occupants[c.volume] = true, true
+			}
+		}
+		delete(occupants, id)
+		if err = checkRoom(host, len(occupants), leaving); err != nil {
+			return
+		}
+		if name = names.best(taken); name == "" {
+			err = cause.Errorf(cloud.ErrLimit, "instance %s has no free device name; %s", host.id, adviceFullNode)
+			return
+		}
+		names.claims[name] = claim{volume: id}
+	})
+	return name, err
+}
+
+// checkRoom refuses what EC2 may not: it can accept a volume too many, and leave it attaching.
+// An unknown type is left to EC2, since a cautious guess here could not be overridden.
+func checkRoom(host *instance, occupants, leaving int) error {
+	limit, known := slots.Of(host.instanceType)
+	room := limit.With(host.interfaces)
+	switch {
+	case !known || occupants < room:
+		return nil
+	case occupants-leaving < room:
+		// Kubernetes fails the pod on a full node, so a slot that is about to be free is no such error.
+		return cause.Errorf(cloud.ErrUnavailable, "instance %s is full until a volume has finished detaching; retry", host.id)
+	}
+	return cause.Errorf(cloud.ErrLimit, "instance %s is full: an %s with %d network interfaces holds %d volumes, the root included; %s",
+		host.id, host.instanceType, host.interfaces, room, adviceFullNode)
+}
+
+// best picks at random from the best tier that has a name to give. Chance keeps two controllers, or
+// one before and after a restart, off each other's names. Shunned names come last.
+func (n *instanceNames) best(taken map[string]bool) string {
+	lastResort := ""
+	for _, tier := range nameTiers() {
+		var free []string
+		for _, name := range tier {
+			switch until := n.shunned[name]; {
+			case taken[name]:
+			case time.Now().After(until):
+				free = append(free, name)
+			case lastResort == "" || until.Before(n.shunned[lastResort]):
+				lastResort = name
+			}
+		}
+		if len(free) > 0 {
+			return free[rand.N(len(free))]
+		}
+	}
+	return lastResort
+}
+
+// settle ends a claim's call. The claim stands until reads are sure to show its outcome.
+func (d *deviceNames) settle(id cloud.InstanceID, name string) {
+	d.edit(id, func(names *instanceNames) {
+		names.claims[name] = claim{volume: names.claims[name].volume, settled: time.Now()}
+	})
+}
+
+// release drops a volume's claim on a name, and keeps the name out of use for a while.
+func (d *deviceNames) release(id cloud.InstanceID, volume cloud.VolumeID, name string, shun time.Duration) {
+	name = canonicalName(name)
+	d.edit(id, func(names *instanceNames) {
+		if names.claims[name].volume == volume {
+			delete(names.claims, name)
+		}
+		if until := time.Now().Add(shun); shun > 0 && until.After(names.shunned[name]) {
+			names.shunned[name] = until
+		}
+	})
+}

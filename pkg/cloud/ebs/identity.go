@@ -1,0 +1,76 @@
+// Package ebs is the EC2 client: paced calls, one watcher per connection, and the logic that keeps
+// every answer true although EC2's reads lag behind its changes.
+package ebs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	"github.com/zonal-csi/zonal/internal/version"
+)
+
+// DefaultLagBound is how far EC2's reads are taken to trail its changes at most.
+const DefaultLagBound = 10 * time.Second
+
+// Options configures an Identity.
+type Options struct {
+	// Region is home: its volumes have bare handles.
+	Region string
+	// Endpoint replaces EC2's own in every region.
+	Endpoint string
+	// LagBound defaults to DefaultLagBound.
+	LagBound time.Duration
+	// HTTPClient, if set, carries the EC2 calls.
+	HTTPClient *http.Client
+}
+
+// Identity is a set of credentials, from which connections to regions are made.
+type Identity struct {
+	options  Options
+	settings aws.Config
+}
+
+// ConfiguredRegion returns the region that the SDK's variables or files name, or "".
+func ConfiguredRegion(ctx context.Context) (string, error) {
+	settings, err := config.LoadDefaultConfig(ctx, config.WithCredentialsProvider(aws.AnonymousCredentials{}))
+	if err != nil {
+		return "", fmt.Errorf("reading the AWS settings: %w", err)
+	}
+	return settings.Region, nil
+}
+
+// NewIdentity uses the SDK's credential chain. Credentials are fetched on first use.
+func NewIdentity(ctx context.Context, options Options) (*Identity, error) {
+	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(options.Region))
+	if err != nil {
+		return nil, fmt.Errorf("reading the AWS settings: %w", err)
+	}
+	options.LagBound = cmp.Or(options.LagBound, DefaultLagBound)
+	return &Identity{options: options, settings: settings}, nil
+}
+
+// Region returns the home region.
+func (i *Identity) Region() string { return i.options.Region }
+
+func (i *Identity) client(region string) *ec2.Client {
+	return ec2.NewFromConfig(i.settings, func(o *ec2.Options) {
+		o.Region = region
+		// We retry ourselves, since we must know whether any attempt may have taken effect.
+		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
+		o.APIOptions = append(o.APIOptions, awsmiddleware.AddUserAgentKeyValue("zonal", version.String()))
+		if i.options.Endpoint != "" {
+			o.BaseEndpoint = aws.String(i.options.Endpoint)
+		}
+		if i.options.HTTPClient != nil {
+			o.HTTPClient = i.options.HTTPClient
+		}
+	})
+}

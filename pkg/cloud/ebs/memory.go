@@ -1,0 +1,66 @@
+package ebs
+
+import (
+	"maps"
+	"sync"
+	"time"
+)
+
+// retryMemory outlasts the longest pause that the sidecars make between retries.
+const retryMemory = time.Hour
+
+// lagBound is how far reads may trail changes.
+type lagBound time.Duration
+
+// mayHide reports whether a read that began at one moment may miss a change made at another.
+func (l lagBound) mayHide(change, readBegan time.Time) bool {
+	return !change.IsZero() && !readBegan.After(change.Add(time.Duration(l)))
+}
+
+// memory is how long a change must be remembered: until every read that may miss it has been used.
+func (l lagBound) memory() time.Duration { return time.Duration(l) + 2*time.Minute }
+
+// memory is a map that forgets.
+type memory[K comparable, V any] struct {
+	lifetime time.Duration
+
+	mu      sync.Mutex
+	entries map[K]memo[V]
+	swept   time.Time
+}
+
+type memo[V any] struct {
+	value   V
+	expires time.Time
+}
+
+func newMemory[K comparable, V any](lifetime time.Duration) *memory[K, V] {
+	return &memory[K, V]{lifetime: lifetime, entries: map[K]memo[V]{}}
+}
+
+// get returns the zero value for a key that is unknown or forgotten.
+func (m *memory[K, V]) get(key K) (value V) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if entry := m.entries[key]; time.Now().Before(entry.expires) {
+		return entry.value
+	}
+	return value
+}
+
+func (m *memory[K, V]) put(key K, value V) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	m.entries[key] = memo[V]{value: value, expires: now.Add(m.lifetime)}
+	if now.Sub(m.swept) > time.Minute {
+		m.swept = now
+		maps.DeleteFunc(m.entries, func(_ K, entry memo[V]) bool { return now.After(entry.expires) })
+	}
+}
+
+func (m *memory[K, V]) forget(key K) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.entries, key)
+}

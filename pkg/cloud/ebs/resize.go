@@ -1,0 +1,100 @@
+package ebs
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+// resize is the last ModifyVolume that this process sent and that may have taken effect.
+type resize struct {
+	target cloud.GiB
+	at     time.Time
+	// replaces is the start, by EC2's clock, of the modification before it.
+	replaces time.Time
+	// doubt is the error that came in place of an answer, if one did.
+	doubt *callError
+}
+
+// ResizeVolume implements cloud.Volumes. DescribeVolumes shows a new size before it is usable, so
+// success needs both that size and a modification that has reached optimizing.
+func (c *Connection) ResizeVolume(ctx context.Context, id cloud.VolumeID, size cloud.GiB) (cloud.GiB, error) {
+	nextVolume, nextModification := c.volumes.watch(ctx, id), c.modifications.watch(ctx, id)
+	started := time.Now()
+	var underWay bool
+	for {
+		v, err := c.existing(id, nextVolume)
+		var seen reading[*modification]
+		if err == nil {
+			if seen, err = nextModification(); err != nil {
+				err = unread(err, "the modifications of volume "+string(id))
+			}
+		}
+		switch {
+		case err != nil && underWay:
+			return 0, interrupted(err, "volume %s is growing to %d GiB", id, size)
+		case err != nil:
+			return 0, err
+		}
+
+		m, ours := seen.value, c.resizes.get(id)
+		showsOurs := m != nil && m.target == ours.target && m.started.After(ours.replaces)
+		switch {
+		case !showsOurs && c.lag.mayHide(ours.at, seen.began):
+			// Our request is not visible yet.
+		case m != nil && m.state == types.VolumeModificationStateModifying:
+		case m != nil && m.state == types.VolumeModificationStateFailed && showsOurs:
+			c.resizes.forget(id)
+			return 0, cause.Errorf(cloud.ErrUnavailable, "EC2 failed to grow volume %s to %d GiB (status %q); retry", id, m.target, m.message)
+		case m != nil && disagree(v, m) && c.lag.mayHide(started, seen.began):
+			// One of the two reads is behind the other.
+		case v.Size >= size:
+			return v.Size, nil
+		case !showsOurs && ours.at.After(started):
+			c.resizes.forget(id)
+			return 0, ours.lostError(id)
+		default:
+			if err := c.requestResize(ctx, id, size, m); err != nil {
+				return 0, err
+			}
+		}
+		underWay = true
+	}
+}
+
+// disagree reports whether a volume's size is not the one that its latest modification leads to.
+func disagree(v *volume, m *modification) bool {
+	if m.state == types.VolumeModificationStateFailed {
+		return false
+	}
+	return v.Size != m.target
+}
+
+func (r resize) lostError(id cloud.VolumeID) error {
+	if r.doubt != nil {
+		return fmt.Errorf("cannot grow volume %s to %d GiB: %w", id, r.target, r.doubt)
+	}
+	return cause.Errorf(cloud.ErrUnavailable, "EC2 accepted the growth of volume %s to %d GiB, but does not show it; retry", id, r.target)
+}
+
+func (c *Connection) requestResize(ctx context.Context, id cloud.VolumeID, size cloud.GiB, previous *modification) error {
+	_, refusal := mutate(ctx, c, modifyVolume, c.api.ModifyVolume, &ec2.ModifyVolumeInput{
+		VolumeId: aws.String(string(id)), Size: aws.Int32(int32(size)),
+	})
+	if refusal != nil && !refusal.uncertain {
+		return fmt.Errorf("cannot grow volume %s to %d GiB: %w", id, size, refusal)
+	}
+	sent := resize{target: size, at: time.Now(), doubt: refusal}
+	if previous != nil && previous.target == size {
+		sent.replaces = previous.started // A failed attempt at the same size is not this one.
+	}
+	c.resizes.put(id, sent)
+	return nil
+}

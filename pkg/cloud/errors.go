@@ -1,0 +1,31 @@
+package cloud
+
+import "errors"
+
+// The kinds of error. Each error from this package's interfaces matches at most one, by errors.Is.
+var (
+	// ErrInvalid means that the request can never succeed as it stands.
+	ErrInvalid = errors.New("invalid request")
+	// ErrOutOfRange means that a size is beyond what the volume type allows.
+	ErrOutOfRange = errors.New("size out of range")
+	// ErrNotFound means that the backend that would own the volume or instance does not have it.
+	ErrNotFound = errors.New("not found")
+	// ErrUnknownZone means that there is no such zone.
+	ErrUnknownZone = errors.New("unknown zone")
+	// ErrZoneRefused means that the zone cannot take the volume, and that none was made.
+	ErrZoneRefused = errors.New("zone refused the volume")
+	// ErrLimit means that a quota or an instance's attachment limit is reached.
+	ErrLimit = errors.New("limit reached")
+	// ErrPrecondition means that something must change first, such as an attachment or a key policy.
+	ErrPrecondition = errors.New("precondition failed")
+	// ErrDenied means that IAM refused the action.
+	ErrDenied = errors.New("permission denied")
+	// ErrUnauthenticated means that there are no valid credentials.
+	ErrUnauthenticated = errors.New("not authenticated")
+	// ErrUnavailable means that a retry may succeed, and that the change may have been made.
+	ErrUnavailable = errors.New("unavailable")
+	// ErrPending means that time ran out while the change was still under way.
+	ErrPending = errors.New("still in progress")
+	// ErrNeedsAttention means that a name's volume exists but a person must step in.
+	ErrNeedsAttention = errors.New("needs attention")
+)

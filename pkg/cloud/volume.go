@@ -1,0 +1,49 @@
+package cloud
+
+// GiB is a size as EBS counts it.
+type GiB int32
+
+// Bytes returns the size in bytes.
+func (g GiB) Bytes() int64 { return int64(g) << 30 }
+
+// Tag is an EC2 tag.
+type Tag struct {
+	Key   string
+	Value string
+}
+
+// VolumeSpec describes a volume to create. Zero IOPS and throughput mean the type's defaults.
+type VolumeSpec struct {
+	// Name is the CSI name. The provisioner tags the volume with it.
+	Name       string
+	Type       VolumeType
+	Size       GiB
+	IOPS       int32
+	Throughput int32
+	Encrypted  bool
+	KMSKeyID   string
+	Tags       []Tag
+}
+
+// Volume is an EBS volume.
+type Volume struct {
+	Handle     Handle
+	Zone       string
+	Type       VolumeType
+	Size       GiB
+	IOPS       int32
+	Throughput int32
+	Encrypted  bool
+	// KMSKeyID is the key's ARN, however the key was named at creation.
+	KMSKeyID string
+	// Restored is set for a volume that was made from a snapshot or from another volume.
+	Restored    bool
+	Attachments []Attachment
+}
+
+// Attachment ties a volume to an instance. It may still be in the making or on its way out.
+type Attachment struct {
+	Instance InstanceID
+	// Device is EC2's name for it, which the instance's kernel may not use.
+	Device string
+}
