@@ -1,0 +1,40 @@
+package mounter
+
+import (
+	"strings"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/internal/suggest"
+)
+
+// Filesystem is a filesystem type, as blkid and mount name it.
+type Filesystem string
+
+// The filesystems that can be asked for.
+const (
+	Ext4 Filesystem = "ext4"
+	Ext3 Filesystem = "ext3"
+	XFS  Filesystem = "xfs"
+)
+
+// ParseFilesystem reads a type as people write it. Empty text gives the empty type.
+func ParseFilesystem(text string) (Filesystem, error) {
+	if strings.TrimSpace(text) == "" {
+		return "", nil
+	}
+	filesystem, err := suggest.OneOf("filesystem type", text, []Filesystem{Ext4, Ext3, XFS})
+	if err != nil {
+		return "", cause.Errorf(ErrInvalid, "%v", err)
+	}
+	return filesystem, nil
+}
+
+func (f Filesystem) isExt() bool { return f == Ext4 || f == Ext3 }
+
+// serves reports whether a volume that holds f can be mounted for a request for wanted.
+func (f Filesystem) serves(wanted Filesystem) bool {
+	if wanted == "" {
+		return f.isExt() || f == XFS
+	}
+	return f == wanted || (f == Ext3 && wanted == Ext4) // The ext4 driver mounts ext3.
+}

@@ -1,0 +1,148 @@
+package mounter
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"k8s.io/klog/v2"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+)
+
+// ensureFilesystem returns the volume's filesystem, and whether it had to make it. It formats only a
+// disk shown to be new, or one whose formatting it began itself. Any doubt is an error.
+func (m *Mounter) ensureFilesystem(ctx context.Context, dev device, v Volume, access Access) (filesystem Filesystem, made bool, err error) {
+	d, err := openDisk(dev) // While it is open, no other disk can take this device's number.
+	if err != nil {
+		return "", false, err
+	}
+	defer d.Close()
+
+	found, err := signatureOf(ctx, dev)
+	if err != nil {
+		return "", false, err
+	}
+	intent, err := readIntent(d, v.ID)
+	if err != nil && found == (signature{}) {
+		return "", false, err
+	}
+	resume, err := canResume(d, found, intent)
+	if err != nil {
+		return "", false, err
+	}
+	if !resume && found != (signature{}) {
+		return found.filesystem, false, adopt(d, v, access, found, intent)
+	}
+	if !resume {
+		if err := proveNew(d, v); err != nil {
+			return "", false, err
+		}
+		intent = newIntent(d, v.ID)
+	}
+	if access.readOnly() {
+		return "", false, cause.Errorf(ErrPrecondition,
+			"volume %s has no filesystem, and a read-only mount cannot make one: mount it for writing once", v.ID)
+	}
+	filesystem = cmp.Or(access.Filesystem, Ext4)
+	return filesystem, true, m.withToolSlot(ctx, func() error { return m.format(ctx, d, v, filesystem, intent) })
+}
+
+// canResume reports whether the disk holds nothing but a recorded mkfs that may not have finished.
+func canResume(d *disk, found signature, intent *intentRecord) (bool, error) {
+	switch {
+	case intent == nil, found != (signature{}) && !found.filesystem.serves(""):
+		return false, nil
+	case found.filesystem == XFS:
+		head, err := d.read(0, superblockSize)
+		if err != nil {
+			return false, err
+		}
+		if primary, ok := parseXFS(head); !ok || !primary.unfinished() {
+			return false, nil
+		}
+	}
+	return intent.explains(d)
+}
+
+// adopt accepts what the disk holds, if it is the filesystem that was asked for.
+func adopt(d *disk, v Volume, access Access, found signature, staleIntent *intentRecord) error {
+	if !found.filesystem.serves(access.Filesystem) {
+		return cause.Errorf(ErrPrecondition,
+			"volume %s holds %s, not %s, and was left as it is: ask for the filesystem type that it has, or use it as a raw block device",
+			v.ID, found, cmp.Or(access.Filesystem, "ext4, ext3 or xfs"))
+	}
+	if staleIntent == nil || access.readOnly() {
+		return nil
+	}
+	return clearIntent(d, v.ID)
+}
+
+func proveNew(d *disk, v Volume) error {
+	s, err := takeSample(d)
+	if err != nil {
+		return err
+	}
+	data := s.data(v.Restored)
+	if data == nil {
+		return nil
+	}
+	if v.AllowFormatOverData {
+		klog.InfoS("Formatting over data, as the volume's attribute allows", "volume", v.ID, "found", data.description)
+		return nil
+	}
+	return cause.Errorf(ErrPrecondition,
+		"refusing to format volume %s: %s holds %s, and was left as it is. To recover it, take a snapshot and run `%s` on the node. "+
+			"To erase it, set the volume attribute %s to \"true\"",
+		v.ID, d.path, data.description, data.repair, OverrideAttribute)
+}
+
+func (m *Mounter) format(ctx context.Context, d *disk, v Volume, filesystem Filesystem, intent *intentRecord) error {
+	args, err := mkfsArguments(ctx, filesystem, intent.UUID)
+	if err != nil {
+		return err
+	}
+	// The probe may be long ago, if this call had to wait for a slot.
+	if now, err := m.locate(v); err != nil || now != d.device {
+		return cause.Errorf(ErrUnavailable, "the device of volume %s changed while it was being probed; retry", v.ID)
+	}
+	if d.claimed() {
+		return cause.Errorf(ErrUnavailable, "%s is mounted, or held by a tool that is still running, and was left as it is; retry", d.path)
+	}
+	if err := intent.write(d); err != nil {
+		return err
+	}
+	klog.InfoS("Formatting", "volume", v.ID, "device", d.path, "filesystem", filesystem)
+	result, err := run(ctx, "mkfs."+string(filesystem), append(args, d.path)...)
+	if err != nil {
+		return err
+	}
+	if result.status != 0 {
+		return cause.Errorf(ErrUnavailable, "cannot format volume %s (%v); a retry starts over", v.ID, result)
+	}
+	return clearIntent(d, v.ID)
+}
+
+// mkfsArguments never discards: that would erase the intent record, and EBS gains nothing from it.
+func mkfsArguments(ctx context.Context, filesystem Filesystem, id uuid) ([]string, error) {
+	text := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	if filesystem.isExt() {
+		return []string{"-F", "-m0", "-E", "nodiscard", "-U", text}, nil
+	}
+	// Volumes move between nodes, so features newer than Linux 5.4 are off whatever this kernel is.
+	// mkfs.xfs refuses an option that it does not know, so only those in its usage text are named.
+	usage, err := run(ctx, "mkfs.xfs")
+	if err != nil {
+		return nil, err
+	}
+	args := []string{"-f", "-K", "-m", "uuid=" + text}
+	for _, feature := range []struct{ section, name string }{
+		{"-m", "bigtime"}, {"-m", "inobtcount"}, {"-m", "metadir"}, {"-i", "nrext64"}, {"-i", "exchange"}, {"-n", "parent"},
+	} {
+		if strings.Contains(usage.output, feature.name+"=") {
+			args = append(args, feature.section, feature.name+"=0")
+		}
+	}
+	return args, nil
+}

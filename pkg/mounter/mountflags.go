@@ -1,0 +1,87 @@
+package mounter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+)
+
+// MountFlags are checked mount options. They may hold secrets, so they are never logged or quoted.
+type MountFlags struct {
+	options  []string
+	readOnly bool
+}
+
+// String keeps the options out of logs.
+func (f MountFlags) String() string { return fmt.Sprintf("[%d mount flags]", len(f.options)) }
+
+// ParseMountFlags reads options, one or several to an entry. It refuses those that would make mount
+// do anything but mount this volume at this path.
+func ParseMountFlags(entries []string) (MountFlags, error) {
+	var flags MountFlags
+	for position, entry := range entries {
+		entry = strings.TrimSpace(entry)
+		if strings.ContainsFunc(entry, unicode.IsControl) || strings.Count(entry, `"`)%2 != 0 {
+			return MountFlags{}, cause.Errorf(ErrInvalid, "mount flag %d has a control character or an unclosed quote", position+1)
+		}
+		for _, option := range splitOptions(entry) {
+			name, _, _ := strings.Cut(strings.ToLower(option), "=")
+			switch {
+			case name == "ro":
+				flags.readOnly = true
+			case name == "" || name == "rw" || name == "defaults":
+			case strings.HasPrefix(name, "-") || strings.HasPrefix(name, "x-mount.") || strings.HasPrefix(name, "verity."):
+				return MountFlags{}, cause.Errorf(ErrInvalid, "mount flag %d is an option of the mount command, not of a filesystem: remove it", position+1)
+			case redirects(name):
+				return MountFlags{}, cause.Errorf(ErrInvalid, "mount flag %q would change what is mounted or where: remove it", name)
+			case isPerMount(name):
+				flags.options = append(flags.options, name)
+			default:
+				flags.options = append(flags.options, option)
+			}
+		}
+	}
+	return flags, nil
+}
+
+// splitOptions splits at commas, but for those in quotes, which SELinux contexts have.
+func splitOptions(entry string) []string {
+	var options []string
+	quoted, start := false, 0
+	for i, char := range entry + "," {
+		if char == '"' {
+			quoted = !quoted
+		} else if char == ',' && !quoted {
+			options = append(options, strings.TrimSpace(entry[start:i]))
+			start = i + 1
+		}
+	}
+	return options
+}
+
+func redirects(name string) bool {
+	return slices.Contains([]string{
+		"bind", "rbind", "move", "remount", "loop", "offset", "sizelimit", "helper", "uhelper",
+		"shared", "rshared", "slave", "rslave", "private", "rprivate", "unbindable", "runbindable",
+		"journal_dev", "journal_path", "logdev", "rtdev",
+	}, name)
+}
+
+// isPerMount reports whether an option can differ between two mounts of one filesystem.
+func isPerMount(option string) bool {
+	return slices.Contains([]string{"nodev", "noexec", "nosuid", "noatime", "nodiratime"}, option)
+}
+
+// conceal takes the options out of mount's output, which quotes one that it does not know.
+func (f MountFlags) conceal(output string) string {
+	for position, option := range f.options {
+		name, value, _ := strings.Cut(option, "=")
+		for _, text := range []string{option, name, value} {
+			output = strings.ReplaceAll(output, "'"+text+"'", fmt.Sprintf("(mount option %d)", position+1))
+		}
+	}
+	return output
+}

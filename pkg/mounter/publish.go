@@ -1,0 +1,127 @@
+package mounter
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+)
+
+// Publish makes the staged volume appear at target.
+func (m *Mounter) Publish(ctx context.Context, v Volume, stagingPath, target string, access Access) error {
+	if access.Block {
+		return m.publishBlock(ctx, v, target, access)
+	}
+	if err := m.removeMountPoint(v.ID, scratchPath(target)); err != nil {
+		return err
+	}
+	mounts, err := readTable()
+	if err != nil {
+		return err
+	}
+	dev, staged, err := m.proveStaged(mounts, v, stagingPath, access)
+	if err != nil {
+		return err
+	}
+	if existing := mounts.at(target); existing != nil {
+		if existing.holds() == dev.number && existing.readOnly() == access.readOnly() {
+			return nil
+		}
+		if err := m.clearTarget(*existing, v); err != nil {
+			return err
+		}
+	}
+	if err := m.checkNewTarget(mounts, v, target, access, slices.DeleteFunc(mounts.of(dev), staged.samePlace)); err != nil {
+		return err
+	}
+
+	var flags []string
+	for _, option := range access.MountFlags.options {
+		if isPerMount(option) && !slices.Contains(staged.MountOptions, option) {
+			flags = append(flags, option)
+		}
+	}
+	if access.readOnly() && !staged.readOnly() {
+		flags = append(flags, "ro")
+	}
+	if len(flags) == 0 {
+		return m.bind(v.ID, staged.MountPoint, target, makeFolder)
+	}
+	// A bind mount gets its flags by a remount, and a remount does not propagate: the host's copy would
+	// stay writable. So they are set on a scratch mount, from which the real one inherits them whole.
+	scratch := scratchPath(target)
+	if err = m.bind(v.ID, staged.MountPoint, scratch, makeFolder, flags...); err == nil {
+		err = m.bind(v.ID, scratch, target, makeFolder)
+	}
+	return errors.Join(err, m.removeMountPoint(v.ID, scratch))
+}
+
+func scratchPath(target string) string { return filepath.Clean(target) + ".zonal-scratch" }
+
+// proveStaged keeps a workload off the node's own disk, and off another volume.
+func (m *Mounter) proveStaged(mounts table, v Volume, path string, access Access) (device, mounted, error) {
+	staged := mounts.at(path)
+	if staged == nil {
+		return device{}, mounted{}, cause.Errorf(ErrPrecondition, "volume %s is not staged: nothing is mounted at %q; stage it first", v.ID, path)
+	}
+	dev, err := m.locate(v)
+	switch {
+	case err != nil:
+		err = cause.Errorf(ErrPrecondition, "cannot prove that %q holds the volume: %v", path, err)
+	case staged.filesystemDevice() != dev.number:
+		err = cause.Errorf(ErrPrecondition, "volume %s is not staged: %q holds %s, and the volume is %s; stage it first",
+			v.ID, path, staged.Source, dev.path)
+	case !Filesystem(staged.FsType).serves(access.Filesystem) || (staged.readOnly() && !access.readOnly()):
+		err = cause.Errorf(ErrPrecondition, "volume %s is staged as %s, %s, which this publish exceeds: stage it as it is to be used",
+			v.ID, staged.FsType, modeName(staged.readOnly()))
+	default:
+		if fault := staged.fault(); fault != nil {
+			err = deadError(v.ID, fault)
+		}
+	}
+	return dev, *staged, err
+}
+
+// clearTarget makes way where the target holds a disk that is gone. Anything else is a conflict.
+func (m *Mounter) clearTarget(existing mounted, v Volume) error {
+	if m.orphaned(existing) {
+		return m.unmount(existing.MountPoint)
+	}
+	return cause.Errorf(ErrConflict, "%q already holds another disk, or volume %s in another mode: unpublish that first", existing.MountPoint, v.ID)
+}
+
+func (m *Mounter) checkNewTarget(mounts table, v Volume, target string, access Access, published []mounted) error {
+	if access.SingleTarget && len(published) > 0 {
+		return cause.Errorf(ErrPrecondition, "volume %s allows one workload, and is published at %q: stop that one first",
+			v.ID, published[0].MountPoint)
+	}
+	return m.checkPropagation(mounts, target)
+}
+
+// bind makes the mount point and mounts source on it. It leaves nothing behind if it fails.
+func (m *Mounter) bind(volumeID, source, target string, makeMountPoint func(string) error, flags ...string) error {
+	if err := makeMountPoint(target); err != nil {
+		return cause.Errorf(ErrPrecondition, "cannot use target path %q: %v", target, err)
+	}
+	if err := m.mounts.Mount(source, target, "", append([]string{"bind"}, flags...)); err != nil {
+		failure := cause.Errorf(ErrUnavailable, "cannot bind volume %s at %q: %s", volumeID, target, commandOutput(err))
+		return errors.Join(failure, m.removeMountPoint(volumeID, target))
+	}
+	return nil
+}
+
+func makeFolder(path string) error { return os.MkdirAll(path, 0o750) }
+
+func makeFile(path string) error {
+	if err := makeFolder(filepath.Dir(path)); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}

@@ -1,0 +1,131 @@
+package mounter
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"k8s.io/klog/v2"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+)
+
+// Stage finds the volume's device, formats it if it is new, mounts it at path, and grows its
+// filesystem to fill it. A raw block volume only has to be there.
+func (m *Mounter) Stage(ctx context.Context, v Volume, path string, access Access) error {
+	dev, err := m.attach(ctx, v)
+	if err != nil || access.Block {
+		return err
+	}
+	mounts, err := readTable()
+	if err != nil {
+		return err
+	}
+	if err := m.checkPropagation(mounts, path); err != nil {
+		return err
+	}
+	if existing := mounts.at(path); existing != nil {
+		switch ours := existing.holds() == dev.number; {
+		case ours && existing.fault() == nil:
+			return m.restage(ctx, dev, v, *existing, access)
+		case !ours && !m.orphaned(*existing):
+			return cause.Errorf(ErrConflict, "%q already holds %s, which is not volume %s: unstage that first", path, existing.Source, v.ID)
+		}
+		klog.InfoS("Replacing a dead staging mount", "volume", v.ID, "path", path)
+		if err := m.unmount(path); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(path, 0o750); err != nil {
+		return cause.Errorf(ErrPrecondition, "cannot use staging path %q: %v", path, err)
+	}
+	return m.stageAfresh(ctx, dev, v, path, access)
+}
+
+func (m *Mounter) stageAfresh(ctx context.Context, dev device, v Volume, path string, access Access) error {
+	filesystem, made, err := m.ensureFilesystem(ctx, dev, v, access)
+	if err != nil {
+		return err
+	}
+	// A filesystem that is mounted somewhere else can be neither checked nor grown offline.
+	if filesystem.isExt() && !made && !access.readOnly() && !dev.claimed() {
+		if err := m.prepareExt(ctx, dev); err != nil {
+			return err
+		}
+	}
+	if err := m.mount(dev, path, filesystem, access); err != nil {
+		return err
+	}
+	_, staged, err := m.volumeAt(v.ID, path)
+	if err != nil {
+		return err
+	}
+	// A new mount joins the old, dead filesystem as long as anything still holds that.
+	if fault := staged.fault(); fault != nil {
+		return errors.Join(deadError(v.ID, fault), m.unmount(path))
+	}
+	return m.growAtStage(ctx, dev, v, staged, access)
+}
+
+// prepareExt does what has to happen before an ext filesystem is mounted.
+func (m *Mounter) prepareExt(ctx context.Context, dev device) error {
+	if m.options.Expansion == Offline {
+		sizes, err := measure(dev, Ext4, "")
+		if err != nil {
+			return err
+		}
+		if sizes.canGrow() {
+			return m.growUnmounted(ctx, dev)
+		}
+	}
+	if m.options.Fsck == FsckNever {
+		return nil
+	}
+	return m.checkExt(ctx, dev, false)
+}
+
+// restage answers a repeat. The first call may have mounted the volume and then failed to grow it.
+func (m *Mounter) restage(ctx context.Context, dev device, v Volume, staged mounted, access Access) error {
+	if !Filesystem(staged.FsType).serves(access.Filesystem) || staged.readOnly() != access.readOnly() {
+		return cause.Errorf(ErrConflict, "volume %s is already staged at %q as %s, %s: unstage it first",
+			v.ID, staged.MountPoint, staged.FsType, modeName(staged.readOnly()))
+	}
+	return m.growAtStage(ctx, dev, v, staged, access)
+}
+
+func (m *Mounter) mount(dev device, path string, filesystem Filesystem, access Access) error {
+	var options []string
+	if filesystem == XFS {
+		options = append(options, "nouuid") // A volume and its restore share a UUID.
+	}
+	if access.readOnly() {
+		options = append(options, "ro")
+	}
+	err := m.mounts.MountSensitiveWithoutSystemd(dev.path, path, string(filesystem), options, access.MountFlags.options)
+	if err != nil {
+		return cause.Errorf(ErrPrecondition, "cannot mount %s as %s at %q: %s; check the mount options, and the node's kernel log",
+			dev.path, filesystem, path, access.MountFlags.conceal(commandOutput(err)))
+	}
+	return nil
+}
+
+// commandOutput drops the command line that mount-utils puts before a tool's own words.
+func commandOutput(err error) string {
+	if _, output, found := strings.Cut(err.Error(), "Output: "); found && strings.TrimSpace(output) != "" {
+		return oneLine(output)
+	}
+	return oneLine(err.Error())
+}
+
+func modeName(readOnly bool) string {
+	if readOnly {
+		return "read-only"
+	}
+	return "writable"
+}
+
+func deadError(volumeID string, fault error) error {
+	return cause.Errorf(ErrPrecondition,
+		"the filesystem of volume %s has failed (%v): stop every workload that uses it, so that it is mounted afresh", volumeID, fault)
+}

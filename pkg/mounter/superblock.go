@@ -1,0 +1,115 @@
+package mounter
+
+import (
+	"bytes"
+	"encoding/binary"
+)
+
+// Just enough of ext's and XFS's formats to know them from a backup, and to tell whether they were
+// ever mounted.
+
+const (
+	extSuperblockAt = 1024
+	superblockSize  = 1024
+)
+
+// uuid is a filesystem's identity.
+type uuid [16]byte
+
+// superblock is a primary or backup superblock.
+type superblock interface {
+	id() uuid
+	// everMounted looks at the journal, since a backup is not updated by use. Doubt counts as use.
+	everMounted(d *disk) (bool, error)
+}
+
+type extSuperblock []byte
+
+// parseExt checks more than the two bytes of magic, which noise would hit now and then.
+func parseExt(data []byte) (extSuperblock, bool) {
+	le := binary.LittleEndian
+	if len(data) < superblockSize || le.Uint16(data[0x38:]) != 0xEF53 {
+		return nil, false
+	}
+	const largestBlockShift, latestRevision = 6, 1
+	return extSuperblock(data), le.Uint32(data[0x18:]) <= largestBlockShift && le.Uint32(data[0x4C:]) <= latestRevision
+}
+
+func (s extSuperblock) id() uuid { return uuid(s[0x68:]) }
+
+func (s extSuperblock) blockBytes() int64 { return kib << binary.LittleEndian.Uint32(s[0x18:]) }
+
+func (s extSuperblock) blocks() int64 {
+	const incompat64Bit = 0x80
+	le := binary.LittleEndian
+	blocks := int64(le.Uint32(s[0x04:]))
+	if le.Uint32(s[0x60:])&incompat64Bit != 0 {
+		blocks |= int64(le.Uint32(s[0x150:])) << 32
+	}
+	return blocks
+}
+
+func (s extSuperblock) everMounted(d *disk) (bool, error) {
+	const extentMagic, journalMagic, deepestTree = 0xF30A, 0xC03B3998, 5
+	le, be := binary.LittleEndian, binary.BigEndian
+	if mountTime := le.Uint32(s[0x2C:]); mountTime != 0 {
+		return true, nil
+	}
+	// The superblock holds a copy of the journal inode's block map or extent tree root.
+	node := []byte(s[0x10C:])
+	for range deepestTree {
+		block, isLeaf := int64(le.Uint32(node)), true
+		if le.Uint16(node) == extentMagic {
+			if isLeaf = le.Uint16(node[6:]) == 0; isLeaf {
+				block = int64(le.Uint16(node[18:]))<<32 | int64(le.Uint32(node[20:]))
+			} else {
+				block = int64(le.Uint16(node[20:]))<<32 | int64(le.Uint32(node[16:]))
+			}
+		}
+		if block >= d.bytes/s.blockBytes() {
+			return true, nil
+		}
+		var err error
+		if node, err = d.read(block*s.blockBytes(), kib); err != nil {
+			return true, err
+		}
+		if isLeaf {
+			sequence, start := be.Uint32(node[24:]), be.Uint32(node[28:])
+			return be.Uint32(node) != journalMagic || sequence != 1 || start != 0, nil
+		}
+	}
+	return true, nil
+}
+
+type xfsSuperblock []byte
+
+func parseXFS(data []byte) (xfsSuperblock, bool) {
+	return xfsSuperblock(data), len(data) >= superblockSize && bytes.HasPrefix(data, []byte("XFSB"))
+}
+
+func (s xfsSuperblock) id() uuid { return uuid(s[32:]) }
+
+// unfinished is the flag that mkfs.xfs clears, in the primary superblock, as its last act.
+func (s xfsSuperblock) unfinished() bool { return s[126] != 0 }
+
+// everMounted looks for a log record after the one that mkfs writes.
+func (s xfsSuperblock) everMounted(d *disk) (bool, error) {
+	const recordMagic, sector, scanned = 0xFEEDBABE, 512, 512 * kib
+	be := binary.BigEndian
+	logBlock, groupShift := be.Uint64(s[48:]), s[124]&63
+	block := (logBlock>>groupShift)*uint64(be.Uint32(s[84:])) + logBlock&(1<<groupShift-1)
+	offset := int64(block * uint64(be.Uint32(s[4:])))
+	if offset <= 0 || offset > d.bytes-scanned-blockSize {
+		return true, nil
+	}
+	log, err := d.read(offset, scanned)
+	if err != nil {
+		return true, err
+	}
+	for at := 0; at < len(log); at += sector {
+		if be.Uint32(log[at:]) == recordMagic && (at > 0 || be.Uint32(log[4:]) != 1) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
