@@ -1,0 +1,64 @@
+package driver
+
+import (
+	"github.com/container-storage-interface/spec/lib/go/csi"
+
+	"github.com/zonal-csi/zonal/pkg/mounter"
+)
+
+// parseCapability reads how a volume is to be used. The controller checks it as the node does, so
+// that a class that cannot be mounted fails before it costs money.
+func parseCapability(capability *csi.VolumeCapability) (access mounter.Access, err error) {
+	if err := checkComplete(capability); err != nil {
+		return access, err
+	}
+	switch mode := capability.GetAccessMode().GetMode(); mode {
+	case csi.VolumeCapability_AccessMode_SINGLE_NODE_WRITER, csi.VolumeCapability_AccessMode_SINGLE_NODE_MULTI_WRITER:
+	case csi.VolumeCapability_AccessMode_SINGLE_NODE_SINGLE_WRITER:
+		access.SingleTarget = true
+	case csi.VolumeCapability_AccessMode_SINGLE_NODE_READER_ONLY:
+		access.ReadOnly = true
+	default:
+		return access, invalid("access mode %s is not supported: a volume is on one node at a time, so use ReadWriteOnce or ReadWriteOncePod", mode)
+	}
+	access.Block = capability.GetBlock() != nil
+	if access.Filesystem, err = mounter.ParseFilesystem(capability.GetMount().GetFsType()); err != nil {
+		return access, err
+	}
+	access.MountFlags, err = mounter.ParseMountFlags(capability.GetMount().GetMountFlags())
+	return access, err
+}
+
+// checkComplete tells a malformed capability from one that we do not support.
+func checkComplete(capability *csi.VolumeCapability) error {
+	switch {
+	case capability == nil:
+		return missing("volume_capability")
+	case capability.GetAccessType() == nil:
+		return missing("the volume capability's access type (mount or block)")
+	case capability.GetAccessMode().GetMode() == csi.VolumeCapability_AccessMode_UNKNOWN:
+		return missing("the volume capability's access_mode")
+	}
+	return nil
+}
+
+// checkOptionalCapability is for the calls in which the capability may be left out.
+func checkOptionalCapability(capability *csi.VolumeCapability) error {
+	if capability == nil {
+		return nil
+	}
+	_, err := parseCapability(capability)
+	return err
+}
+
+func checkCapabilities(capabilities []*csi.VolumeCapability) error {
+	if len(capabilities) == 0 {
+		return missing("volume_capabilities")
+	}
+	for _, capability := range capabilities {
+		if _, err := parseCapability(capability); err != nil {
+			return err
+		}
+	}
+	return nil
+}

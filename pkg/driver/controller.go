@@ -1,0 +1,79 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+
+	"github.com/zonal-csi/zonal/pkg/cloud"
+	"github.com/zonal-csi/zonal/pkg/mounter"
+)
+
+type controller struct {
+	csi.UnimplementedControllerServer
+	ControllerConfig
+	expansion     mounter.ExpansionMode
+	exactTopology bool
+	locks         *locks
+}
+
+func newController(config Config) *controller {
+	return &controller{
+		ControllerConfig: *config.Controller,
+		expansion:        config.Expansion,
+		exactTopology:    config.ExactTopology,
+		// A retry can arrive before the call that it replaces has wound up, so it queues and takes over.
+		locks: newLocks(longestCall),
+	}
+}
+
+func (c *controller) ControllerGetCapabilities(context.Context, *csi.ControllerGetCapabilitiesRequest) (*csi.ControllerGetCapabilitiesResponse, error) {
+	reply := &csi.ControllerGetCapabilitiesResponse{}
+	for _, kind := range []csi.ControllerServiceCapability_RPC_Type{
+		csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME,
+		csi.ControllerServiceCapability_RPC_PUBLISH_UNPUBLISH_VOLUME,
+		csi.ControllerServiceCapability_RPC_EXPAND_VOLUME,
+		csi.ControllerServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER,
+	} {
+		reply.Capabilities = append(reply.Capabilities, &csi.ControllerServiceCapability{
+			Type: &csi.ControllerServiceCapability_Rpc{Rpc: &csi.ControllerServiceCapability_RPC{Type: kind}},
+		})
+	}
+	return reply, nil
+}
+
+// withVolume finds the backend that owns a handle, and runs work with the volume locked.
+func (c *controller) withVolume(ctx context.Context, volumeID string, work func(cloud.Volumes, cloud.VolumeID) error) error {
+	handle, err := cloud.ParseHandle(volumeID)
+	if err != nil {
+		return err
+	}
+	client, err := c.Backends.ForHandle(handle)
+	if err != nil {
+		return err
+	}
+	release, err := c.locks.take(ctx, "volume "+string(handle.ID))
+	if err != nil {
+		return err
+	}
+	defer release()
+	return work(client, handle.ID)
+}
+
+// require checks that a field is set. Handlers check every field before they look anything up.
+func require(field, value string) error {
+	if strings.TrimSpace(value) == "" {
+		return missing(field)
+	}
+	return nil
+}
+
+// absenceIsSuccess is for the calls whose aim is that something is gone.
+func absenceIsSuccess(err error) error {
+	if errors.Is(err, cloud.ErrNotFound) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,94 @@
+// Package driver is the CSI plugin: it checks requests, picks zones, serialises work on a volume,
+// and maps errors to gRPC codes. It is the only package that knows gRPC.
+package driver
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc"
+	"k8s.io/klog/v2"
+
+	"github.com/zonal-csi/zonal/pkg/cloud"
+	"github.com/zonal-csi/zonal/pkg/mounter"
+)
+
+// DefaultName is aws-ebs-csi-driver's name, which existing volumes and classes refer to.
+const DefaultName = "ebs.csi.aws.com"
+
+// shutdownGrace fits within Kubernetes' default termination grace period of 30 s.
+const shutdownGrace = 25 * time.Second
+
+// Config says what to serve. At least one of Controller and Node is set.
+type Config struct {
+	// Name defaults to DefaultName.
+	Name      string
+	Expansion mounter.ExpansionMode
+	// ExactTopology makes nodes and volumes report the same, single key.
+	ExactTopology bool
+
+	Controller *ControllerConfig
+	Node       *NodeConfig
+}
+
+// ControllerConfig configures the controller service.
+type ControllerConfig struct {
+	Backends cloud.Backends
+	// DefaultZone is the name or id of the zone for requests that name none.
+	DefaultZone string
+	// ZoneFallback tries the other allowed zones when one definitely refuses a volume.
+	ZoneFallback bool
+	// ClusterID, if set, goes into each volume's tags.
+	ClusterID string
+}
+
+// NodeConfig configures the node service.
+type NodeConfig struct {
+	Metadata cloud.Metadata
+	Mounter  *mounter.Mounter
+	// AttachLimit, if set, is reported as it is.
+	AttachLimit *int
+	// ReservedAttachments, if set, replaces the count of volumes that are not the driver's.
+	ReservedAttachments *int
+}
+
+// Serve serves CSI on listener until ctx ends, and then gives the calls in flight a bounded time.
+func Serve(ctx context.Context, listener net.Listener, config Config) error {
+	server := grpc.NewServer(grpc.ChainUnaryInterceptor(report, contain, answerInTime))
+	csi.RegisterIdentityServer(server, &identity{config: config})
+	if config.Controller != nil {
+		csi.RegisterControllerServer(server, newController(config))
+	}
+	if config.Node != nil {
+		csi.RegisterNodeServer(server, newNode(config))
+	}
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		server.Stop()
+		return err
+	case <-ctx.Done():
+	}
+
+	klog.InfoS("Stopping once the calls in flight have finished", "atMost", shutdownGrace)
+	finished := make(chan struct{})
+	go func() {
+		server.GracefulStop()
+		close(finished)
+	}()
+	select {
+	case <-finished:
+		if err := <-failed; !errors.Is(err, grpc.ErrServerStopped) {
+			return err
+		}
+	case <-time.After(shutdownGrace):
+		klog.InfoS("Abandoning the calls that are still running; their retries will carry on")
+		go server.Stop() // It too can wait for a handler that is stuck in the kernel.
+	}
+	return nil
+}

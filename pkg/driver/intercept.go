@@ -1,0 +1,73 @@
+package driver
+
+import (
+	"context"
+	"path"
+	"runtime/debug"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/klog/v2"
+)
+
+const (
+	// longestCall bounds a call that came with no deadline.
+	longestCall = 6 * time.Minute
+	// replyMargin is the most that is taken off a deadline to get the reply back.
+	replyMargin = time.Second
+)
+
+// report maps a call's error to its status, and logs the call. It logs chosen fields only: secrets,
+// mount flags and contexts never reach the log.
+func report(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	started := time.Now()
+	reply, err := handler(ctx, request)
+
+	fields := []any{"method", path.Base(info.FullMethod), "took", time.Since(started).Round(time.Millisecond)}
+	routine := klog.Level(5)
+	if named, ok := request.(interface{ GetName() string }); ok {
+		fields, routine = append(fields, "name", named.GetName()), 2
+	}
+	if volume, ok := request.(interface{ GetVolumeId() string }); ok {
+		fields = append(fields, "volume", volume.GetVolumeId())
+		if path.Base(info.FullMethod) != "NodeGetVolumeStats" {
+			routine = 2
+		}
+	}
+	if node, ok := request.(interface{ GetNodeId() string }); ok {
+		fields = append(fields, "node", node.GetNodeId())
+	}
+	if err != nil {
+		failure := statusOf(err)
+		klog.ErrorS(nil, "Call failed", append(fields, "code", failure.Code().String(), "message", failure.Message())...)
+		return nil, failure.Err()
+	}
+	klog.V(routine).InfoS("Call succeeded", fields...)
+	return reply, nil
+}
+
+// contain makes a panic fail one call, not the process.
+func contain(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			klog.ErrorS(nil, "Call panicked", "method", info.FullMethod, "cause", cause, "stack", string(debug.Stack()))
+			err = status.Error(codes.Internal, "the driver panicked: report this with its log")
+		}
+	}()
+	return handler(ctx, request)
+}
+
+// answerInTime ends the work a little before the caller's deadline. The caller then gets our account
+// of what is pending and why, instead of a bare "deadline exceeded".
+func answerInTime(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	allowed := longestCall
+	if deadline, set := ctx.Deadline(); set {
+		left := time.Until(deadline)
+		allowed = left - min(left/10, replyMargin)
+	}
+	ctx, cancel := context.WithTimeout(ctx, allowed)
+	defer cancel()
+	return handler(ctx, request)
+}

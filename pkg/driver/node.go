@@ -1,0 +1,159 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/pkg/cloud"
+	"github.com/zonal-csi/zonal/pkg/mounter"
+)
+
+// nodePatience lets several pods' publishes take turns, but not queue behind a long mkfs or fsck.
+const nodePatience = time.Second
+
+type node struct {
+	csi.UnimplementedNodeServer
+	NodeConfig
+	exactTopology bool
+	locks         *locks
+	// reportedLimit keeps the attach limit's sum out of the log until it changes.
+	reportedLimit atomic.Int64
+}
+
+func newNode(config Config) *node {
+	return &node{NodeConfig: *config.Node, exactTopology: config.ExactTopology, locks: newLocks(nodePatience)}
+}
+
+func (n *node) NodeGetCapabilities(context.Context, *csi.NodeGetCapabilitiesRequest) (*csi.NodeGetCapabilitiesResponse, error) {
+	reply := &csi.NodeGetCapabilitiesResponse{}
+	for _, kind := range []csi.NodeServiceCapability_RPC_Type{
+		csi.NodeServiceCapability_RPC_STAGE_UNSTAGE_VOLUME,
+		csi.NodeServiceCapability_RPC_EXPAND_VOLUME,
+		csi.NodeServiceCapability_RPC_GET_VOLUME_STATS,
+		csi.NodeServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER,
+	} {
+		reply.Capabilities = append(reply.Capabilities, &csi.NodeServiceCapability{
+			Type: &csi.NodeServiceCapability_Rpc{Rpc: &csi.NodeServiceCapability_RPC{Type: kind}},
+		})
+	}
+	return reply, nil
+}
+
+func (n *node) NodeStageVolume(ctx context.Context, request *csi.NodeStageVolumeRequest) (*csi.NodeStageVolumeResponse, error) {
+	id, path := request.GetVolumeId(), request.GetStagingTargetPath()
+	access, badCapability := parseCapability(request.GetVolumeCapability())
+	volume, badVolume := parseVolume(id, request.GetPublishContext(), request.GetVolumeContext())
+	if err := cmp.Or(require("volume_id", id), requirePath("staging_target_path", path), badCapability, badVolume); err != nil {
+		return nil, err
+	}
+	return &csi.NodeStageVolumeResponse{}, n.locked(ctx, id, path, func(string) error {
+		return n.Mounter.Stage(ctx, volume, path, access)
+	})
+}
+
+func (n *node) NodeUnstageVolume(ctx context.Context, request *csi.NodeUnstageVolumeRequest) (*csi.NodeUnstageVolumeResponse, error) {
+	id, path := request.GetVolumeId(), request.GetStagingTargetPath()
+	if err := cmp.Or(require("volume_id", id), requirePath("staging_target_path", path)); err != nil {
+		return nil, err
+	}
+	return &csi.NodeUnstageVolumeResponse{}, absenceIsSuccess(n.locked(ctx, id, path, func(volumeID string) error {
+		return n.Mounter.Unstage(volumeID, path)
+	}))
+}
+
+func (n *node) NodePublishVolume(ctx context.Context, request *csi.NodePublishVolumeRequest) (*csi.NodePublishVolumeResponse, error) {
+	id, staging, target := request.GetVolumeId(), request.GetStagingTargetPath(), request.GetTargetPath()
+	access, badCapability := parseCapability(request.GetVolumeCapability())
+	volume, badVolume := parseVolume(id, request.GetPublishContext(), request.GetVolumeContext())
+	if err := cmp.Or(require("volume_id", id), requirePath("target_path", target), badCapability, checkStagingPath(staging, target), badVolume); err != nil {
+		return nil, err
+	}
+	access.ReadOnly = access.ReadOnly || request.GetReadonly()
+	return &csi.NodePublishVolumeResponse{}, n.locked(ctx, id, target, func(string) error {
+		return n.Mounter.Publish(ctx, volume, staging, target, access)
+	})
+}
+
+func (n *node) NodeUnpublishVolume(ctx context.Context, request *csi.NodeUnpublishVolumeRequest) (*csi.NodeUnpublishVolumeResponse, error) {
+	id, target := request.GetVolumeId(), request.GetTargetPath()
+	if err := cmp.Or(require("volume_id", id), requirePath("target_path", target)); err != nil {
+		return nil, err
+	}
+	return &csi.NodeUnpublishVolumeResponse{}, absenceIsSuccess(n.locked(ctx, id, target, func(volumeID string) error {
+		return n.Mounter.Unpublish(volumeID, target)
+	}))
+}
+
+func (n *node) NodeExpandVolume(ctx context.Context, request *csi.NodeExpandVolumeRequest) (*csi.NodeExpandVolumeResponse, error) {
+	id, path := request.GetVolumeId(), request.GetVolumePath()
+	_, badRange := parseCapacity(request.GetCapacityRange())
+	if err := cmp.Or(require("volume_id", id), require("volume_path", path), badRange, checkOptionalCapability(request.GetVolumeCapability())); err != nil {
+		return nil, err
+	}
+	reply := &csi.NodeExpandVolumeResponse{}
+	return reply, n.locked(ctx, id, path, func(volumeID string) (err error) {
+		reply.CapacityBytes, err = n.Mounter.Expand(ctx, volumeID, path, request.GetCapacityRange().GetRequiredBytes())
+		return err
+	})
+}
+
+func (n *node) NodeGetVolumeStats(_ context.Context, request *csi.NodeGetVolumeStatsRequest) (*csi.NodeGetVolumeStatsResponse, error) {
+	handle, badHandle := cloud.ParseHandle(request.GetVolumeId())
+	if err := cmp.Or(require("volume_id", request.GetVolumeId()), require("volume_path", request.GetVolumePath()), badHandle); err != nil {
+		return nil, err
+	}
+	stats, err := n.Mounter.Stats(string(handle.ID), request.GetVolumePath())
+	if err != nil {
+		return nil, err
+	}
+	usage := func(unit csi.VolumeUsage_Unit, counts mounter.Usage) *csi.VolumeUsage {
+		return &csi.VolumeUsage{Unit: unit, Total: counts.Total, Used: counts.Used, Available: counts.Available}
+	}
+	reply := &csi.NodeGetVolumeStatsResponse{Usage: []*csi.VolumeUsage{usage(csi.VolumeUsage_BYTES, stats.Bytes)}}
+	if !stats.Block {
+		reply.Usage = append(reply.Usage, usage(csi.VolumeUsage_INODES, stats.Inodes))
+	}
+	return reply, nil
+}
+
+// locked runs work, given EC2's id of the volume, while no other call has that volume or path.
+func (n *node) locked(ctx context.Context, volumeID, path string, work func(volumeID string) error) error {
+	handle, err := cloud.ParseHandle(volumeID)
+	if err != nil {
+		return err
+	}
+	release, err := n.locks.take(ctx, "volume "+string(handle.ID), fmt.Sprintf("path %q", filepath.Clean(path)))
+	if err != nil {
+		return err
+	}
+	defer release()
+	return work(string(handle.ID))
+}
+
+func requirePath(field, path string) error {
+	switch {
+	case path == "":
+		return missing(field)
+	case !filepath.IsAbs(path) || filepath.Clean(path) == "/" || hasControlCharacter(path):
+		return invalid("%s %.256q must be an absolute path below /, with no control character", field, path)
+	}
+	return nil
+}
+
+func checkStagingPath(staging, target string) error {
+	switch {
+	case staging == "":
+		// The spec names this code for it.
+		return cause.Errorf(mounter.ErrPrecondition, "staging_target_path is required: stage the volume first")
+	case filepath.Clean(staging) == filepath.Clean(target):
+		return invalid("target_path must differ from staging_target_path")
+	}
+	return requirePath("staging_target_path", staging)
+}

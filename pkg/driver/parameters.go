@@ -1,0 +1,127 @@
+package driver
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zonal-csi/zonal/internal/suggest"
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+// volumeClass is a StorageClass's parameters. Zero values mean that one was not given.
+type volumeClass struct {
+	volumeType cloud.VolumeType
+	iops       int32
+	iopsPerGiB int32
+	raiseIOPS  bool
+	throughput int32
+	encrypted  bool
+	kmsKeyID   string
+
+	claimName, claimNamespace, volumeName string
+}
+
+type parameter struct {
+	key string
+	set func(value string) error
+}
+
+// parameters declares each key once. docs/parameters.md is checked against it.
+func (c *volumeClass) parameters() []parameter {
+	return []parameter{
+		{"type", into(&c.volumeType, parseVolumeType)},
+		{"iops", into(&c.iops, parseCount)},
+		{"iopsPerGB", into(&c.iopsPerGiB, parseCount)},
+		{"allowAutoIOPSPerGBIncrease", into(&c.raiseIOPS, parseBool)},
+		{"throughput", into(&c.throughput, parseCount)},
+		{"encrypted", into(&c.encrypted, parseBool)},
+		{"kmsKeyId", into(&c.kmsKeyID, parseText)},
+		{"csi.storage.k8s.io/pvc/name", into(&c.claimName, parseText)},
+		{"csi.storage.k8s.io/pvc/namespace", into(&c.claimNamespace, parseText)},
+		{"csi.storage.k8s.io/pv/name", into(&c.volumeName, parseText)},
+	}
+}
+
+func parseClass(given map[string]string) (volumeClass, error) {
+	class := volumeClass{volumeType: cloud.GP3}
+	err := class.apply(given)
+	return class, err
+}
+
+func (c *volumeClass) apply(given map[string]string) error {
+	if err := applyParameters(given, c.parameters()); err != nil {
+		return err
+	}
+	if c.iops > 0 && c.iopsPerGiB > 0 {
+		return invalid("parameters iops and iopsPerGB exclude each other: remove one")
+	}
+	c.encrypted = c.encrypted || c.kmsKeyID != ""
+	return nil
+}
+
+// applyParameters reads keys in any case. It refuses unknown keys, and two spellings that disagree.
+func applyParameters(given map[string]string, known []parameter) error {
+	keys := make([]string, len(known))
+	for i, p := range known {
+		keys[i] = p.key
+	}
+	spelt := map[string]string{}
+	for _, typed := range slices.Sorted(maps.Keys(given)) {
+		if strings.EqualFold(strings.TrimSpace(typed), "fstype") {
+			return invalid("parameter %q has no effect: name the filesystem with csi.storage.k8s.io/fstype", typed)
+		}
+		key, err := suggest.OneOf("parameter", typed, keys)
+		if err != nil {
+			return invalid("%v", err)
+		}
+		value := strings.TrimSpace(given[typed])
+		if earlier, twice := spelt[key]; twice && !strings.EqualFold(strings.TrimSpace(given[earlier]), value) {
+			return invalid("parameters %q and %q are the same key with different values: remove one", earlier, typed)
+		}
+		spelt[key] = typed
+		if err := known[slices.Index(keys, key)].set(value); err != nil {
+			return invalid("parameter %s: %v", key, err)
+		}
+	}
+	return nil
+}
+
+func into[T any](field *T, parse func(string) (T, error)) func(string) error {
+	return func(value string) (err error) {
+		*field, err = parse(value)
+		return err
+	}
+}
+
+func parseVolumeType(value string) (cloud.VolumeType, error) {
+	if value == "" {
+		return cloud.GP3, nil
+	}
+	return suggest.OneOf("volume type", value, cloud.VolumeTypes())
+}
+
+func parseCount(value string) (int32, error) {
+	count, err := strconv.ParseInt(value, 10, 32)
+	if err != nil || count < 0 {
+		return 0, fmt.Errorf("%.32q is not a whole number from 0 to 2147483647: write digits only, with no unit", value)
+	}
+	return int32(count), nil
+}
+
+func parseBool(value string) (bool, error) {
+	if !strings.EqualFold(value, "true") && !strings.EqualFold(value, "false") {
+		return false, fmt.Errorf("%.32q is neither true nor false", value)
+	}
+	return strings.EqualFold(value, "true"), nil
+}
+
+func parseText(value string) (string, error) {
+	if hasControlCharacter(value) {
+		return "", errors.New("the value has a control character")
+	}
+	return value, nil
+}
