@@ -1,0 +1,46 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+COMMIT ?= $(shell git rev-parse --verify -q HEAD 2>/dev/null)
+DATE ?= $(shell git log -1 --format=%cI 2>/dev/null)
+STAMP := github.com/zonal-csi/zonal/internal/version
+LDFLAGS := -X $(STAMP).version=$(VERSION) -X $(STAMP).commit=$(COMMIT) -X $(STAMP).buildDate=$(DATE)
+
+# The modules that hold tests. tests/tools only pins the tools.
+MODULES := . tests/sanity tests/deploy
+TOOLS := $(CURDIR)/bin/tools
+
+export ZONAL_BIN := $(CURDIR)/bin
+# The filesystem tools live in sbin, which many users' PATH lacks.
+export PATH := $(TOOLS):$(PATH):/usr/sbin:/sbin
+
+.PHONY: help build demo test lint generate clean
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build zonal-driver and zonal-sim into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+demo: build ## Take a volume through its life on the simulator (all of it as root)
+	@go build -o bin/demo ./tests/demo
+	@bin/demo
+
+test: build ## Run every test, with the race detector (all of them as root)
+	@hack/test.sh $(MODULES)
+
+lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint on all code
+	@for module in $(MODULES); do \
+		echo "lint $$module"; \
+		(cd $$module && go vet ./... && golangci-lint run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
+	done
+
+generate: $(TOOLS)/mockgen ## Regenerate the mocks
+	go generate ./...
+
+clean: ## Remove what was built
+	rm -rf bin
+
+$(TOOLS)/golangci-lint: tests/tools/go.mod
+	go -C tests/tools build -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+$(TOOLS)/mockgen: tests/tools/go.mod
+	go -C tests/tools build -o $@ github.com/golang/mock/mockgen

@@ -1,0 +1,63 @@
+package testbed
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+)
+
+// Volumes returns the true state of the simulator's volumes.
+func (b *Bed) Volumes(ctx context.Context) ([]sim.Volume, error) {
+	return get[[]sim.Volume](ctx, b, "/sim/volumes")
+}
+
+// Calls returns the simulator's request counts.
+func (b *Bed) Calls(ctx context.Context) (map[string]sim.Calls, error) {
+	return get[map[string]sim.Calls](ctx, b, "/sim/calls")
+}
+
+func get[T any](ctx context.Context, b *Bed, path string) (value T, err error) {
+	answer, err := b.admin(ctx, http.MethodGet, path, nil)
+	if err == nil {
+		err = json.Unmarshal(answer, &value)
+	}
+	return value, err
+}
+
+// Inject adds a fault.
+func (b *Bed) Inject(ctx context.Context, fault sim.Fault) error {
+	body, err := json.Marshal(fault)
+	if err == nil {
+		_, err = b.admin(ctx, http.MethodPost, "/sim/faults", body)
+	}
+	return err
+}
+
+// ClearFaults removes every fault.
+func (b *Bed) ClearFaults(ctx context.Context) error {
+	_, err := b.admin(ctx, http.MethodDelete, "/sim/faults", nil)
+	return err
+}
+
+func (b *Bed) admin(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, b.Endpoints.EC2+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, answer)
+	}
+	return answer, err
+}

@@ -1,0 +1,97 @@
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/zonal-csi/zonal/internal/sandbox"
+)
+
+const (
+	startTimeout = time.Minute
+	stopTimeout  = 40 * time.Second
+)
+
+// Process is a child that logs to a file.
+type Process struct {
+	name    string
+	logPath string
+	cmd     *exec.Cmd
+	exited  chan struct{}
+	result  error
+}
+
+// startProcess runs zonal-sim, which for a plugin turns into the driver.
+func startProcess(dir, name string, env []string, args ...string) (*Process, error) {
+	p := &Process{name: name, logPath: filepath.Join(dir, name+".log"), exited: make(chan struct{})}
+	log, err := os.Create(p.logPath)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	p.cmd = exec.Command(Binary("zonal-sim"), args...) //nolint:noctx // Stop and Kill end it.
+	p.cmd.Env = append(sandbox.AWSEnvironment(os.Environ()), env...)
+	p.cmd.Stdout, p.cmd.Stderr = log, log
+	// In a group of its own it misses the terminal's Ctrl-C, so that we can stop things in order.
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if err := p.cmd.Start(); err != nil {
+		return nil, fmt.Errorf("starting the %s: %w", name, err)
+	}
+	go func() {
+		p.result = p.cmd.Wait()
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+func (p *Process) await(ctx context.Context, ready func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for !ready() {
+		select {
+		case <-p.exited:
+			return fmt.Errorf("the %s exited (%w):\n%s", p.name, p.result, p.Log())
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for the %s: %w", p.name, ctx.Err())
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	return nil
+}
+
+// Log returns what the process has written so far.
+func (p *Process) Log() string {
+	log, _ := os.ReadFile(p.logPath) // An unreadable log is an empty one.
+	return string(log)
+}
+
+// Stop sends SIGTERM, and returns an error unless the process then exits with status 0.
+func (p *Process) Stop() error {
+	if p.cmd.Process.Signal(syscall.SIGTERM) != nil {
+		return nil //nolint:nilerr // It was stopped or killed before.
+	}
+	select {
+	case <-p.exited:
+	case <-time.After(stopTimeout):
+		p.Kill()
+	}
+	if p.result != nil {
+		return fmt.Errorf("stopping the %s: %w", p.name, p.result)
+	}
+	return nil
+}
+
+// Kill ends the process and the tools that it is running, as the loss of its container would.
+func (p *Process) Kill() {
+	select {
+	case <-p.exited:
+	default:
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) // It may have exited just now.
+		<-p.exited
+	}
+}
