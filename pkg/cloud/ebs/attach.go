@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -41,8 +40,7 @@ func (c *Connection) AttachVolume(ctx context.Context, id cloud.VolumeID, instan
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	call := &attaching{Connection: c, volume: id, instance: instanceID}
-	call.host = sync.OnceValues(func() (reading[*instance], error) { return c.instances.lookup(ctx, instanceID) })
-	go call.host() //nolint:errcheck // Whoever needs the reading gets the error too.
+	call.host = c.instances.lookAhead(ctx, instanceID)
 
 	next := c.volumes.watch(ctx, id)
 	v, err := c.existing(id, next)

@@ -84,7 +84,7 @@ func (p provisioner) CreateVolume(ctx context.Context, spec cloud.VolumeSpec) (c
 			}
 		}
 	}
-	return c.awaitCreation(ctx, &progress)
+	return c.awaitCreation(ctx, spec.Name, &progress)
 }
 
 func usable(v *volume) bool {
@@ -97,6 +97,11 @@ func (c *Connection) named(name string, next func() (reading[[]*volume], error))
 	if err != nil {
 		return reading[*volume]{}, interrupted(err, "a volume named %q may already exist in %s", name, c.region)
 	}
+	return c.onlyLive(name, seen)
+}
+
+// onlyLive reports a twin rather than pick one, since it cannot know which holds the data.
+func (c *Connection) onlyLive(name string, seen reading[[]*volume]) (reading[*volume], error) {
 	result := reading[*volume]{began: seen.began}
 	var live []string
 	for _, v := range seen.value {
@@ -186,21 +191,33 @@ func (p provisioner) input(spec cloud.VolumeSpec, spentTokens int) *ec2.CreateVo
 }
 
 // awaitCreation waits until progress.awaited is usable, broken or gone for good.
-func (c *Connection) awaitCreation(ctx context.Context, progress *creation) (cloud.Volume, error) {
+func (c *Connection) awaitCreation(ctx context.Context, name string, progress *creation) (cloud.Volume, error) {
 	awaited := progress.awaited
 	id := awaited.Handle.ID
-	next := c.volumes.watch(ctx, id)
+	next := c.names.watch(ctx, name) // By name, so that a twin that was hidden at first shows too.
 	for {
-		seen, err := next()
+		named, err := next()
 		if err != nil {
 			return cloud.Volume{}, interrupted(err, "volume %s is being created in %s", id, progress.zone)
 		}
+		seen, err := c.onlyLive(name, named)
+		if err != nil {
+			progress.awaited = nil
+			return cloud.Volume{}, err
+		}
+		if seen.value == nil || seen.value.Handle.ID != id {
+			if c.lag.mayHide(progress.sent, seen.began) {
+				continue
+			}
+			// Giving a volume up leads to the next token, so that rests on its id and not on a tag search.
+			if seen, err = c.volumes.lookup(ctx, id); err != nil {
+				return cloud.Volume{}, interrupted(err, "volume %s is being created in %s", id, progress.zone)
+			}
+		}
 		switch v := seen.value; {
 		case v.gone() || c.isDeleted(id):
-			if !c.lag.mayHide(progress.sent, seen.began) {
-				*progress = creation{spent: progress.spent, vanished: id}
-				return cloud.Volume{}, vanishedError(awaited)
-			}
+			*progress = creation{spent: progress.spent, vanished: id}
+			return cloud.Volume{}, vanishedError(awaited)
 		case usable(v):
 			c.created.put(id, time.Now())
 			*progress = creation{spent: progress.spent, sent: progress.sent, zone: progress.zone}

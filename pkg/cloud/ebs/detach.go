@@ -14,7 +14,7 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
-// busyPatience is how long a detach may be busy before the caller is told, so that people see why.
+// busyPatience is how long one call waits on a busy detach before it says so, so that people see why.
 const busyPatience = 5 * time.Second
 
 // attachedState finds, in an IncorrectState message, a state that does not mean "not attached".
@@ -133,9 +133,9 @@ func (c *Connection) awaitDetach(
 		}
 
 		last = a
-		age := c.age(transition{volume: id, Attachment: a.Attachment, leaving: true})
+		c.age(transition{volume: id, Attachment: a.Attachment, leaving: true}) // Starts its clock.
 		switch leaving := a.state == types.VolumeAttachmentStateDetaching || a.state == types.VolumeAttachmentStateBusy; {
-		case a.state == types.VolumeAttachmentStateBusy && age >= busyPatience && !answer.notAttached:
+		case a.state == types.VolumeAttachmentStateBusy && time.Since(answered) >= busyPatience && !answer.notAttached:
 			return false, c.busyError(id, *a)
 		case leaving:
 		case answer.accepted && !c.lag.mayHide(answered, seen.began), !answer.accepted && time.Since(answered) >= askAgainAfter:

@@ -151,7 +151,7 @@ func meaningOf(act action, code string) (kind error, advice string) { //nolint:r
 }
 
 // errTimeUp is what a watcher returns when the caller's time ends with nothing else amiss.
-var errTimeUp = errors.New("time ran out")
+var errTimeUp = cause.Errorf(cloud.ErrUnavailable, "EC2 did not answer in time; retry")
 
 // interrupted explains a wait that ended early. state says what was going on. The kind is never
 // final, since the change goes on without us.
@@ -165,9 +165,6 @@ func interrupted(err error, state string, args ...any) error {
 
 // unread explains a first lookup that failed, when nothing has been changed yet.
 func unread(err error, subject string) error {
-	if errors.Is(err, errTimeUp) {
-		return cause.Errorf(cloud.ErrUnavailable, "EC2 did not answer in time about %s; retry", subject)
-	}
 	return fmt.Errorf("cannot look up %s: %w", subject, err)
 }
 

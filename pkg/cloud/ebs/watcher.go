@@ -75,6 +75,23 @@ func (w *watcher[K, V]) lookup(ctx context.Context, key K) (reading[V], error) {
 	return w.read(ctx, key, true)
 }
 
+// lookAhead starts a lookup, and returns a function that waits for its result.
+func (w *watcher[K, V]) lookAhead(ctx context.Context, key K) func() (reading[V], error) {
+	var (
+		result reading[V]
+		err    error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		result, err = w.lookup(ctx, key)
+	}()
+	return func() (reading[V], error) {
+		<-done
+		return result, err
+	}
+}
+
 func (w *watcher[K, V]) read(ctx context.Context, key K, urgent bool) (reading[V], error) {
 	if ctx.Err() != nil {
 		return reading[V]{}, errTimeUp
