@@ -27,7 +27,7 @@ type Process struct {
 }
 
 // startProcess runs zonal-sim, which for a plugin turns into the driver.
-func startProcess(dir, name string, env []string, args ...string) (*Process, error) {
+func startProcess(dir, name string, args ...string) (*Process, error) {
 	p := &Process{name: name, logPath: filepath.Join(dir, name+".log"), exited: make(chan struct{})}
 	log, err := os.Create(p.logPath)
 	if err != nil {
@@ -35,7 +35,7 @@ func startProcess(dir, name string, env []string, args ...string) (*Process, err
 	}
 	defer log.Close()
 	p.cmd = exec.Command(Binary("zonal-sim"), args...) //nolint:noctx // Stop and Kill end it.
-	p.cmd.Env = append(sandbox.AWSEnvironment(os.Environ()), env...)
+	p.cmd.Env = sandbox.AWSEnvironment(os.Environ())
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	// In a group of its own it misses the terminal's Ctrl-C, so that we can stop things in order.
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}

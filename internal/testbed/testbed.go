@@ -89,7 +89,7 @@ func (b *Bed) MountDir() string { return filepath.Join(b.Dir, "mounts") }
 
 // StartSimulator starts the simulator again after it has been stopped.
 func (b *Bed) StartSimulator(ctx context.Context) (err error) {
-	if b.Simulator, err = startProcess(b.Dir, "simulator", nil, b.simArgs...); err != nil {
+	if b.Simulator, err = startProcess(b.Dir, "simulator", b.simArgs...); err != nil {
 		return err
 	}
 	if err := b.Simulator.await(ctx, func() bool { return strings.Contains(b.Simulator.Log(), "EC2 is ready") }); err != nil {
@@ -107,7 +107,7 @@ type Plugin struct {
 	connection *grpc.ClientConn
 }
 
-// StartPlugin runs zonal-driver on the simulated instance in zone. env adds to its environment.
+// StartPlugin runs zonal-driver on the simulated instance in zone. env overrides its environment.
 func (b *Bed) StartPlugin(ctx context.Context, zone string, env []string, args ...string) (*Plugin, error) {
 	name := fmt.Sprintf("plugin-%d", len(b.plugins)+1)
 	p := &Plugin{Socket: filepath.Join(b.Dir, name+".sock")}
@@ -116,8 +116,9 @@ func (b *Bed) StartPlugin(ctx context.Context, zone string, env []string, args .
 		return nil, err
 	}
 	p.Client = NewClient(p.connection)
-	p.Process, err = startProcess(b.Dir, name, env, slices.Concat(
-		[]string{"exec", "--state-dir", b.StateDir(), "--on", zone, "--", Binary("zonal-driver")}, args, []string{"--endpoint=unix://" + p.Socket})...)
+	onInstance := []string{"exec", "--state-dir", b.StateDir(), "--on", zone, "--", "env"}
+	driver := []string{Binary("zonal-driver"), "--endpoint=unix://" + p.Socket}
+	p.Process, err = startProcess(b.Dir, name, slices.Concat(onInstance, env, driver, args)...)
 	if err != nil {
 		return nil, errors.Join(err, p.connection.Close())
 	}

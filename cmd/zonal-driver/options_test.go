@@ -1,0 +1,50 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/zonal-csi/zonal/internal/testbed"
+	"github.com/zonal-csi/zonal/pkg/mounter"
+)
+
+func TestOptionsAreReadAsTyped(t *testing.T) {
+	o, err := parseOptions([]string{"--expansion-mode", "Offline", "Controller", "--default-zone= US-West-2A", "--zone-fallback=True", "--batching=false", "-v=0"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if o.mode != controllerMode || o.config.Expansion != mounter.Offline || o.mounter.Expansion != mounter.Offline ||
+		o.controller.DefaultZone != "us-west-2a" || !o.controller.ZoneFallback || o.config.Name != "ebs.csi.aws.com" {
+		t.Fatalf("got %+v", o)
+	}
+}
+
+func TestBadOptionsNameTheirCause(t *testing.T) {
+	for args, want := range map[string]string{
+		"controler":                "did you mean \"controller\"",
+		"node controller":          "one mode",
+		"--zone-fallback false":    "after =",
+		"--zone-falback":           "did you mean --zone-fallback",
+		"-endpoint=unix:///x":      "did you mean --endpoint",
+		"--expansion-mode=offlin":  "did you mean \"offline\"",
+		"--driver-name=not_valid!": "--driver-name",
+		"--default-zone=us-west-2": "zone name",
+		"--default-zone=a":         "zone name",
+		"--read-lag-bound=0s":      "above 0",
+		"--max-filesystem-tools=0": "at least 1",
+		"--volume-attach-limit=-2": "-1 or more",
+		"--volume-attach-limit=5 --reserved-volume-attachments=1": "exclude each other",
+	} {
+		if _, err := parseOptions(strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", args, err, want)
+		}
+	}
+}
+
+func TestDocsListEveryFlag(t *testing.T) {
+	var names []string
+	new(options).flagSet().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+	testbed.ExpectDocumented(t, "../../docs/flags.md", "Flags", names)
+}

@@ -1,0 +1,34 @@
+package ebs
+
+import (
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/aws/smithy-go"
+)
+
+func TestOnlyARequestThatMayHaveArrivedIsUncertain(t *testing.T) {
+	answer := func(code string) error { return &smithy.GenericAPIError{Code: code} }
+	for err, want := range map[error]bool{
+		&net.OpError{Op: "dial", Err: errors.New("refused")}: false,
+		&net.OpError{Op: "read", Err: errors.New("reset")}:   true,
+		io.ErrUnexpectedEOF:                  true,
+		answer("InternalError"):              true,
+		answer("RequestLimitExceeded"):       false,
+		answer("InsufficientVolumeCapacity"): false,
+	} {
+		if got := classify(createVolume, err).uncertain; got != want {
+			t.Errorf("%v: uncertain is %t", err, got)
+		}
+	}
+}
+
+func TestSignatureErrorDoesNotQuoteTheRequest(t *testing.T) {
+	err := classify(createVolume, &smithy.GenericAPIError{Code: "SignatureDoesNotMatch", Message: "x-amz-security-token:dummy-token"})
+	if strings.Contains(err.Error(), "dummy-token") {
+		t.Fatal(err)
+	}
+}

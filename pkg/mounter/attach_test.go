@@ -1,0 +1,131 @@
+package mounter
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ownDevices gives the mounter an empty /dev and /sys, since loop devices have no serial.
+func (r *rig) ownDevices() { r.devDir, r.sysDir = r.t.TempDir(), r.t.TempDir() }
+
+// list makes a loop device show there as an NVMe disk, and returns its node.
+func (r *rig) list(disk *loopDisk, name, serial string) string {
+	r.t.Helper()
+	number, err := disk.loop.Number()
+	r.must(err)
+	dir, byNumber, node := filepath.Join(r.sysDir, "block", name), filepath.Join(r.sysDir, "dev", "block"), filepath.Join(r.devDir, name)
+	r.must(os.MkdirAll(filepath.Join(dir, "device"), 0o750))
+	r.must(os.MkdirAll(byNumber, 0o750))
+	r.must(os.WriteFile(filepath.Join(dir, "dev"), []byte(deviceNumber(number).String()+"\n"), 0o600))
+	if serial != "" {
+		r.must(os.WriteFile(filepath.Join(dir, "device", "serial"), []byte(strings.Replace(serial, "-", "", 1)+"  \n"), 0o600))
+	}
+	r.must(os.Symlink(dir, filepath.Join(byNumber, deviceNumber(number).String())))
+	r.must(os.Symlink(disk.loop.Path(), node))
+	return node
+}
+
+func (r *rig) expectStaged(disk *loopDisk) {
+	r.t.Helper()
+	var stat unix.Stat_t
+	r.must(unix.Stat(r.staging, &stat))
+	if number, _ := disk.loop.Number(); stat.Dev != number {
+		r.t.Fatalf("staging holds device %s, want %s", deviceNumber(stat.Dev), deviceNumber(number))
+	}
+}
+
+func TestDeviceIsFoundByItsSerialWhateverTheHint(t *testing.T) {
+	for _, hint := range []string{"none", "missing", "another volume", "a disk with no serial", "a file"} {
+		t.Run(hint, func(t *testing.T) {
+			r := newRig(t, 64*mib, Options{})
+			r.ownDevices()
+			other, plain := r.newDisk(otherVolumeID, 64*mib), r.newDisk("", 64*mib)
+			r.volume.DeviceHint = map[string]string{
+				"missing": "/dev/xvdaa", "a file": r.image,
+				"another volume":        r.list(other, "nvme0n1", otherVolumeID),
+				"a disk with no serial": r.list(plain, "xvdf", ""),
+			}[hint]
+			r.list(r.loopDisk, "nvme1n2", volumeID)
+			// Multipath's hidden twin carries the serial too.
+			twin := filepath.Join(r.sysDir, "block", "nvme1c1n2", "device")
+			r.must(os.MkdirAll(twin, 0o750))
+			r.must(os.WriteFile(filepath.Join(twin, "serial"), []byte("vol0123456789abcdef0"), 0o600))
+
+			r.must(r.stage(Access{}))
+			r.expectStaged(r.loopDisk)
+		})
+	}
+}
+
+func TestDiskWithAnotherSerialIsNeverTouched(t *testing.T) {
+	for _, serial := range []string{otherVolumeID, "AWS22A8E5D6F1C0B3A47"} {
+		r := newRig(t, 64*mib, Options{})
+		r.ownDevices()
+		r.volume.DeviceHint = r.list(r.loopDisk, "nvme1n1", serial)
+		_ = r.expectRefusal(Access{}, ErrNotFound, "another disk")
+		r.expect(r.publish(r.target, Access{Block: true}), ErrNotFound, "another disk")
+	}
+}
+
+func TestHintThatIsNoDiskIsRefused(t *testing.T) {
+	r := newRig(t, 64*mib, Options{})
+	for _, hint := range []string{r.image, os.DevNull, "/dev/xvdzz", ""} {
+		r.volume.DeviceHint = hint
+		_ = r.expectRefusal(Access{}, ErrNotFound, volumeID)
+	}
+}
+
+func TestLateDeviceIsWaitedFor(t *testing.T) {
+	r := newRig(t, 64*mib, Options{DeviceWait: time.Minute})
+	r.ownDevices()
+	r.volume.DeviceHint = "/dev/xvdaa"
+	staged := make(chan error)
+	go func() { staged <- r.stage(Access{}) }()
+	select {
+	case err := <-staged:
+		t.Fatalf("returned before the device came: %v", err)
+	case <-time.After(300 * time.Millisecond):
+	}
+	r.list(r.loopDisk, "nvme3n1", volumeID)
+	r.must(<-staged)
+	r.expectStaged(r.loopDisk)
+}
+
+func TestAnotherVolumesMountIsLeftAlone(t *testing.T) {
+	r := newRig(t, 64*mib, Options{})
+	r.ownDevices()
+	r.list(r.loopDisk, "nvme1n1", volumeID)
+	r.must(r.stage(Access{}))
+	r.must(r.publish(r.target, Access{}))
+
+	r.must(r.Unpublish(otherVolumeID, r.target))
+	r.must(r.Unstage(otherVolumeID, r.staging))
+	_, err := r.Stats(otherVolumeID, r.target)
+	r.expect(err, ErrNotFound)
+	_, err = r.Expand(t.Context(), otherVolumeID, r.target, 0)
+	r.expect(err, ErrNotFound)
+	r.expectStaged(r.loopDisk)
+	r.writeFile(r.target)
+	r.expectFile(r.staging)
+}
+
+func TestMountOfAVanishedDiskIsReplaced(t *testing.T) {
+	r := newRig(t, 64*mib, Options{})
+	r.must(r.stage(Access{}))
+	r.must(r.publish(r.target, Access{}))
+
+	r.ownDevices() // The first disk is no longer in sysfs, and the volume is back as another.
+	returned := r.newDisk(volumeID, 64*mib)
+	r.list(returned, "nvme1n2", volumeID)
+	r.expect(r.publish(r.target, Access{}), ErrPrecondition, "not staged")
+	r.must(r.stage(Access{}))
+	r.expectStaged(returned)
+	r.must(r.publish(r.target, Access{}))
+	r.writeFile(r.target)
+	r.expectFile(r.staging)
+}

@@ -1,0 +1,71 @@
+package mounter
+
+import (
+	"os"
+	"testing"
+)
+
+func (r *rig) hasView() bool {
+	r.t.Helper()
+	view, err := refreshView(volumeID)
+	r.must(err)
+	return view != device{}
+}
+
+func TestRawBlockIsNeverFormatted(t *testing.T) {
+	r, access := newRig(t, 8*mib, Options{}), Access{Block: true}
+	before := r.digest()
+	r.must(r.stage(access))
+	for range 2 {
+		r.must(r.publish(r.target, access))
+	}
+	if r.digest() != before {
+		t.Fatal("the volume was written to")
+	}
+	r.must(writeDevice(r.target, 0, []byte(precious)))
+	if content, _ := os.ReadFile(r.image); string(content[:len(precious)]) != precious {
+		t.Fatal("the write did not reach the volume")
+	}
+	if stats, err := r.Stats(volumeID, r.target); err != nil || stats != (Stats{Block: true, Bytes: Usage{Total: 8 * mib}}) {
+		t.Fatalf("got %+v, %v", stats, err)
+	}
+	r.expect(r.publish(r.target, Access{Block: true, ReadOnly: true}), ErrConflict)
+	r.must(r.Unpublish(volumeID, r.target))
+	r.expectGone(r.target)
+}
+
+func TestReadOnlyRawBlockRefusesWritesForThatWorkloadAlone(t *testing.T) {
+	r := newRig(t, 8*mib, Options{})
+	readers := []string{r.target + "-reader-1", r.target + "-reader-2"}
+	r.must(r.publish(r.target, Access{Block: true}))
+	for _, reader := range append(readers, readers...) {
+		r.must(r.publish(reader, Access{Block: true, ReadOnly: true}))
+	}
+	r.must(writeDevice(r.target, 0, []byte(precious)))
+
+	for _, reader := range readers {
+		if err := writeDevice(reader, 0, []byte("overwritten")); err == nil {
+			t.Fatal("a write went through")
+		}
+		if content, err := os.ReadFile(reader); err != nil || string(content[:len(precious)]) != precious {
+			t.Fatalf("reading: %v", err)
+		}
+		r.Mounter = New(Options{}) // A restarted plugin finds its loop device again.
+		r.must(r.Unpublish(volumeID, reader))
+	}
+	if r.hasView() {
+		t.Fatal("the read-only loop device was left")
+	}
+}
+
+func TestUnstageRemovesAViewThatAKilledPublishLeft(t *testing.T) {
+	r := newRig(t, 8*mib, Options{})
+	dev, err := deviceAt(r.loop.Path())
+	r.must(err)
+	_, err = makeView(dev, volumeID)
+	r.must(err)
+	r.must(r.unstage())
+	if r.hasView() {
+		t.Fatal("the read-only loop device was left")
+	}
+}

@@ -1,0 +1,35 @@
+package mounter
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestMountFlagsAreReadAsTyped(t *testing.T) {
+	const label = `context="system_u:object_r:container_file_t:s0:c1,c2"`
+	flags, err := ParseMountFlags([]string{" NoAtime , discard\r\n", "", "defaults", "RO", label})
+	if want := []string{"noatime", "discard", label}; err != nil || !flags.readOnly || !slices.Equal(flags.options, want) {
+		t.Fatalf("got %q, read-only %t, %v", flags.options, flags.readOnly, err)
+	}
+	if printed := fmt.Sprintf("%v %+v", flags, Access{MountFlags: flags}); strings.Contains(printed, "discard") {
+		t.Fatalf("printing shows the flags: %s", printed)
+	}
+}
+
+func TestMountFlagsCannotRedirectTheMount(t *testing.T) {
+	for _, entry := range []string{"bind", "noatime,remount", "LOOP=/dev/loop0", "offset=512", "X-mount.mkdir", "--all", "logdev=/dev/sda", `a="b`, "a\nb"} {
+		if _, err := ParseMountFlags([]string{entry}); !errors.Is(err, ErrInvalid) {
+			t.Errorf("%q: got %v", entry, err)
+		}
+	}
+}
+
+func TestMountsOwnWordsDoNotGiveAFlagAway(t *testing.T) {
+	flags, _ := ParseMountFlags([]string{"noatime", "hunter2"})
+	if got := flags.conceal("ext4: Unknown parameter 'hunter2'."); got != "ext4: Unknown parameter (mount option 2)." {
+		t.Fatalf("got %q", got)
+	}
+}

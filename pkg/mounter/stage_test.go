@@ -1,0 +1,116 @@
+package mounter
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestRepeatedStageComparesDevicesAndNotPaths(t *testing.T) {
+	r := newRig(t, 64*mib, Options{})
+	r.must(r.stage(Access{}))
+	links := t.TempDir()
+	r.must(os.Symlink(r.loop.Path(), filepath.Join(links, "xvdaa")))
+	r.must(os.Symlink(r.dir, filepath.Join(links, "kubelet")))
+	r.volume.DeviceHint = filepath.Join(links, "xvdaa")
+	r.must(r.Stage(t.Context(), r.volume, links+"/kubelet//staging/", Access{}))
+
+	r.must(r.unstage())
+	r.expectUnmounted(r.staging)
+	r.must(r.unstage())
+	r.must(r.Unstage(volumeID, filepath.Join(r.dir, "never", "there")))
+}
+
+func TestStageThatDiffersFromTheFirstIsAConflict(t *testing.T) {
+	r := newRig(t, 64*mib, Options{})
+	r.must(r.stage(Access{}))
+	r.expect(r.stage(Access{Filesystem: XFS}), ErrConflict, "ext4")
+	r.expect(r.stage(Access{ReadOnly: true}), ErrConflict, "writable")
+	r.expect(r.Stage(t.Context(), r.newDisk(otherVolumeID, 64*mib).volume, r.staging, Access{}), ErrConflict)
+	r.expectStaged(r.loopDisk)
+}
+
+func TestMountFlagsReachTheMount(t *testing.T) {
+	r := newRig(t, 64*mib, Options{})
+	r.expect(r.stage(Access{MountFlags: r.flags("no-such-option")}), ErrPrecondition, "mount options")
+	r.must(r.stage(Access{MountFlags: r.flags("noatime", "commit=7")}))
+	if staged := r.mountAt(r.staging); !slices.Contains(staged.MountOptions, "noatime") || !slices.Contains(staged.SuperOptions, "commit=7") {
+		t.Fatalf("got %+v", staged)
+	}
+}
+
+func TestXFSVolumeAndItsCopyShareANode(t *testing.T) {
+	r := newRig(t, 320*mib, Options{})
+	r.fill(XFS)
+	image := filepath.Join(t.TempDir(), "copy.img")
+	r.run("cp", "--sparse=always", r.image, image)
+	restored := r.plug(otherVolumeID, image)
+
+	r.must(r.stage(Access{Filesystem: XFS}))
+	r.must(r.Stage(t.Context(), restored.volume, r.target, Access{Filesystem: XFS}))
+	r.expectFile(r.target)
+	uuidOf := func(disk *loopDisk) string {
+		return r.run("blkid", "-p", "-s", "UUID", "-o", "value", disk.loop.Path())
+	}
+	if uuidOf(r.loopDisk) != uuidOf(restored) {
+		t.Fatal("the UUID was rewritten")
+	}
+}
+
+func TestDeadMountIsNeverAcceptedAndCanAlwaysBeRemoved(t *testing.T) {
+	for _, filesystem := range []Filesystem{Ext4, XFS} {
+		t.Run(string(filesystem), func(t *testing.T) {
+			r, access := newRig(t, 320*mib, Options{}), Access{Filesystem: filesystem}
+			r.fill(filesystem)
+			r.must(r.stage(access))
+			r.must(r.publish(r.target, access))
+			r.shutDown(r.staging)
+
+			r.expect(r.publish(r.target+"2", access), ErrPrecondition, "has failed")
+			if err := r.stage(access); err == nil {
+				t.Fatal("staged a dead filesystem")
+			}
+			r.must(r.Unpublish(volumeID, r.target))
+			r.expectUnmounted(r.target)
+
+			// With the workload gone, a stage replaces the dead mount, and an unstage removes it.
+			r.must(r.stage(access))
+			r.shutDown(r.staging)
+			r.must(r.stage(access))
+			r.expectFile(r.staging)
+			r.shutDown(r.staging)
+			r.must(r.unstage())
+			r.expectUnmounted(r.staging)
+		})
+	}
+}
+
+func TestFailedCheckNeverLeadsToFormatting(t *testing.T) {
+	for script, kind := range map[string]error{"kill -9 $$": ErrUnavailable, "exit 8": ErrUnavailable, "exit 4": ErrPrecondition} {
+		t.Run(script, func(t *testing.T) {
+			r := newRig(t, 64*mib, Options{})
+			r.fill(Ext4)
+			r.wrapTool("e2fsck", script)
+			_ = r.expectRefusal(Access{}, kind)
+
+			r.Mounter = New(Options{Fsck: FsckNever})
+			r.must(r.stage(Access{}))
+			r.expectFile(r.staging)
+		})
+	}
+}
+
+func TestPathThatTheHostCannotSeeIsRefusedOnRequest(t *testing.T) {
+	r := newRig(t, 64*mib, Options{RequireSharedMounts: true})
+	r.must(r.stage(Access{}))
+	r.expect(r.publish(filepath.Join(t.TempDir(), "target"), Access{}), ErrPrecondition, "propagation")
+	r.must(r.unstage())
+
+	r.must(unix.Mount("", r.dir, "", unix.MS_PRIVATE, ""))
+	_ = r.expectRefusal(Access{}, ErrPrecondition, "propagation")
+	r.Mounter = New(Options{})
+	r.must(r.stage(Access{}))
+}
