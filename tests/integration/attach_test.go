@@ -1,0 +1,221 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+// inParallel runs call for 0 to count-1 at once, and returns the errors in that order.
+func inParallel(count int, call func(int) error) []error {
+	errs := make([]error, count)
+	var callers sync.WaitGroup
+	for i := range count {
+		callers.Go(func() { errs[i] = call(i) })
+	}
+	callers.Wait()
+	return errs
+}
+
+func (w *world) createdMany(count int) []*testbed.Claim {
+	w.t.Helper()
+	claims, ctx := make([]*testbed.Claim, count), w.ctx()
+	w.must(errors.Join(inParallel(count, func(i int) error {
+		claims[i] = testbed.NewClaim(fmt.Sprint("many-", i), zoneA)
+		return w.Create(ctx, claims[i])
+	})...))
+	return claims
+}
+
+func TestVolumeCannotAttachInAnotherZone(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.created("zonal")
+		w.expect(w.Attach(w.ctx(), claim, nodeB), codes.FailedPrecondition, "InvalidVolume.ZoneMismatch", zoneA, zoneB)
+		w.expectDetached(claim)
+	})
+}
+
+func TestRepeatedAttachReturnsTheFullContextOnAnyController(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("twice")
+		w.expectAttached(claim, nodeA)
+		first := claim.PublishContext
+		for _, controller := range []testbed.Client{w.Client, w.newController()} {
+			w.must(controller.Attach(w.ctx(), claim, nodeA))
+			if !maps.Equal(claim.PublishContext, first) || len(first) != 1 {
+				w.t.Fatalf("got %v, then %v", first, claim.PublishContext)
+			}
+		}
+		w.expectCalls("AttachVolume", 1)
+	})
+}
+
+func TestRetryJoinsTheAttachInProgress(t *testing.T) {
+	timing := sim.Realistic()
+	timing.Attach = sim.Span{Median: 20 * time.Second}
+	for _, restart := range []bool{false, true} {
+		inWorld(t, sim.Config{Timing: timing}, func(w *world) {
+			claim := w.created("slow")
+			w.expect(w.Attach(w.within(15*time.Second), claim, nodeA), codes.DeadlineExceeded, "attaching")
+			if restart {
+				w.Client = w.newController()
+			}
+			w.must(w.Attach(w.within(15*time.Second), claim, nodeA))
+			w.expectAttached(claim, nodeA)
+			w.expectCalls("AttachVolume", 1)
+		})
+	}
+}
+
+func TestAttachSurvivesALostReplyWhileReadsLag(t *testing.T) {
+	inWorld(t, sim.Config{ReadLag: 6 * time.Second}, func(w *world) {
+		claim := w.created("lost")
+		w.inject(sim.Fault{Action: "AttachVolume", Kind: sim.LoseReply, Times: 1})
+		w.must(w.Attach(w.ctx(), claim, nodeA))
+		w.expectAttached(claim, nodeA)
+	})
+}
+
+func TestVolumeOnAnotherNodeIsRefusedUntilItDetaches(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("moving")
+		w.expect(w.Attach(w.ctx(), claim, otherNodeA), codes.FailedPrecondition, nodeA)
+		w.must(w.Detach(w.ctx(), claim, otherNodeA))
+		w.expectAttached(claim, nodeA)
+
+		w.must(w.Detach(w.ctx(), claim, nodeA))
+		w.must(w.Attach(w.ctx(), claim, otherNodeA))
+		w.expectAttached(claim, otherNodeA)
+	})
+}
+
+func TestParallelAttachesGetNamesOfTheirOwn(t *testing.T) {
+	inWorld(t, sim.Config{ReadLag: 3 * time.Second}, func(w *world) {
+		claims, ctx := w.createdMany(20), w.ctx()
+		w.must(errors.Join(inParallel(len(claims), func(i int) error { return w.Attach(ctx, claims[i], nodeA) })...))
+		for _, claim := range claims {
+			w.expectAttached(claim, nodeA)
+		}
+		w.expectCalls("AttachVolume", len(claims))
+	})
+}
+
+func TestNamesThatTheImageHoldsArePassedOver(t *testing.T) {
+	// Every name of the first choice is hidden, and of the second all but xvdz, under its other spelling.
+	var hidden []string
+	for letter := 'a'; letter <= 'z'; letter++ {
+		hidden = append(hidden, fmt.Sprintf("/dev/xvda%c", letter), fmt.Sprintf("/dev/xvdb%c", letter), fmt.Sprintf("/dev/xvdd%c", letter))
+		if letter != 'z' {
+			hidden = append(hidden, fmt.Sprintf("/dev/sd%c", letter))
+		}
+	}
+	inWorld(t, sim.Config{Instances: []sim.Instance{{ID: nodeA, Zone: zoneA, HiddenDevices: hidden}}}, func(w *world) {
+		if claim := w.attached("picky"); claim.PublishContext["devicePath"] != "/dev/xvdz" {
+			w.t.Fatalf("got %v", claim.PublishContext)
+		}
+	})
+}
+
+func TestDeviceNameIsNotReusedAtOnce(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim, used := w.created("cycled"), map[string]bool{}
+		for range 60 {
+			w.must(w.Attach(w.ctx(), claim, nodeA))
+			if device := claim.PublishContext["devicePath"]; used[device] {
+				w.t.Fatalf("%s was used again", device)
+			}
+			used[claim.PublishContext["devicePath"]] = true
+			w.must(w.Detach(w.ctx(), claim, nodeA))
+		}
+	})
+}
+
+func TestStuckAttachIsCancelledAndTriedUnderAnotherName(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.created("stuck")
+		w.inject(sim.Fault{Action: "AttachVolume", Kind: sim.Stall, Times: 1})
+		w.expect(w.Attach(w.ctx(), claim, nodeA), codes.DeadlineExceeded)
+		w.expectCalls("DetachVolume", 0)
+		poisoned := w.truth(claim).Attachment.Device
+
+		w.must(w.Attach(w.ctx(), claim, nodeA))
+		w.expectAttached(claim, nodeA)
+		if claim.PublishContext["devicePath"] == poisoned {
+			w.t.Fatalf("%s was used again", poisoned)
+		}
+	})
+}
+
+func TestFullNodeIsRefusedBeforeAnAttachCanHang(t *testing.T) {
+	// 28 shared slots, less the root volume and three interfaces.
+	const room = 24
+	inWorld(t, sim.Config{ReadLag: 2 * time.Second, Instances: []sim.Instance{{ID: nodeA, Zone: zoneA, Interfaces: 3}}}, func(w *world) {
+		claims, ctx := w.createdMany(room+2), w.ctx()
+		var fitted, refused []*testbed.Claim
+		for i, err := range inParallel(len(claims), func(i int) error { return w.Attach(ctx, claims[i], nodeA) }) {
+			if err == nil {
+				fitted = append(fitted, claims[i])
+				continue
+			}
+			w.expect(err, codes.ResourceExhausted, nodeA, "m5.large")
+			w.expectDetached(claims[i])
+			refused = append(refused, claims[i])
+		}
+		if len(fitted) != room {
+			w.t.Fatalf("%d volumes were attached, want %d", len(fitted), room)
+		}
+		w.must(w.Detach(w.ctx(), fitted[0], nodeA))
+		w.must(w.Attach(w.ctx(), refused[0], nodeA))
+	})
+}
+
+func TestLimitOfAnUnknownInstanceTypeIsLeftToEC2(t *testing.T) {
+	inWorld(t, sim.Config{Instances: []sim.Instance{{ID: nodeA, Zone: zoneA, Type: "q9z.large"}}}, func(w *world) {
+		claims := w.createdMany(32)
+		for _, claim := range claims[:31] {
+			w.must(w.Attach(w.ctx(), claim, nodeA))
+		}
+		w.expect(w.Attach(w.ctx(), claims[31], nodeA), codes.ResourceExhausted, "AttachmentLimitExceeded")
+	})
+}
+
+func TestOneMissingIDFailsOnlyItsOwnCaller(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claims, ctx := w.createdMany(50), w.ctx()
+		claims[7].ID = "vol-0123456789abcdef0"
+		before := w.calls("DescribeInstances")
+		errs := inParallel(len(claims), func(i int) error {
+			if i == 13 {
+				return w.Attach(ctx, claims[i], "i-0123456789abcdef0")
+			}
+			return w.Attach(ctx, claims[i], []string{nodeA, otherNodeA}[i%2])
+		})
+		for i, err := range errs {
+			if want := map[int]codes.Code{7: codes.NotFound, 13: codes.NotFound}[i]; status.Code(err) != want {
+				w.t.Errorf("caller %d got %v, want %s", i, err, want)
+			}
+		}
+		if reads := w.calls("DescribeInstances") - before; reads > 3 {
+			w.t.Errorf("50 lookups took %d reads", reads)
+		}
+	})
+}
+
+func TestKeyRefusedOnlyAtAttachIsNamed(t *testing.T) {
+	inWorld(t, sim.Config{EncryptByDefault: true}, func(w *world) {
+		claim := w.created("locked")
+		w.inject(sim.Fault{Action: "AttachVolume", Kind: sim.Fail, Times: 1})
+		w.expect(w.Attach(w.ctx(), claim, nodeA), codes.FailedPrecondition, w.truth(claim).KMSKeyID, "kms:Decrypt")
+		w.must(w.Attach(w.ctx(), claim, nodeA))
+		w.expectAttached(claim, nodeA)
+	})
+}

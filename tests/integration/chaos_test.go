@@ -1,0 +1,98 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+// chaos repeats each call, with a new fault, time limit and controller each time, until it succeeds.
+type chaos struct {
+	*world
+	random      *rand.Rand
+	controllers []testbed.Client
+}
+
+func (c *chaos) until(action string, call func(context.Context, testbed.Client) error) {
+	c.t.Helper()
+	for attempt := range 100 {
+		c.cloud.ClearFaults()
+		limit := time.Minute
+		if attempt < 6 {
+			c.inject(c.fault(action))
+			limit = time.Duration(100+c.random.IntN(6000)) * time.Millisecond
+		}
+		i := c.random.IntN(len(c.controllers))
+		if c.random.IntN(4) == 0 {
+			c.controllers[i] = c.newController(withFallback)
+		}
+		err := call(c.within(limit), c.controllers[i])
+		if err == nil {
+			return
+		}
+		if status.Code(err) == codes.Internal {
+			c.t.Fatalf("%s: %v", action, err)
+		}
+		if final := status.Code(err) == codes.ResourceExhausted || status.Code(err) == codes.InvalidArgument; final {
+			c.t.Fatalf("%s got a final error: %v", action, err)
+		}
+		time.Sleep(time.Duration(c.random.IntN(1000)) * time.Millisecond)
+	}
+	c.t.Fatalf("%s never succeeded", action)
+}
+
+func (c *chaos) fault(action string) sim.Fault {
+	faults := []sim.Fault{
+		{Action: action, Kind: sim.LoseReply},
+		{Action: action, Kind: sim.LoseReply, Code: "InternalError"},
+		{Action: action, Kind: sim.Refuse, Code: "RequestLimitExceeded"},
+		{Action: "*", Kind: sim.Refuse, Code: "ServiceUnavailable"},
+		{Action: "DescribeVolumes", Kind: sim.EmptyPage},
+		{Action: "DescribeVolumes", Kind: sim.Refuse, Code: "AuthFailure"},
+		{Action: "DescribeVolumes", Kind: sim.Delay, Delay: sim.Duration(3 * time.Second)},
+	}
+	fault := faults[c.random.IntN(len(faults))]
+	fault.Skip, fault.Times = c.random.IntN(2), 1+c.random.IntN(5)
+	return fault
+}
+
+func TestNoSequenceOfRetriesMakesATwinOrAFalseSuccess(t *testing.T) {
+	for seed := range uint64(60) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			config := sim.Config{Seed: seed, ReadLag: time.Duration(random.IntN(10)) * time.Second, ShuffleReads: seed%2 == 0}
+			inWorld(t, config, func(w *world) {
+				c := &chaos{world: w, random: random, controllers: []testbed.Client{w.Client, w.newController(withFallback)}}
+				for range 2 { // The second round reuses the name.
+					c.oneLife()
+					time.Sleep(lagBound)
+				}
+			}, withFallback)
+		})
+	}
+}
+
+func (c *chaos) oneLife() {
+	claim := testbed.NewClaim("contested", zoneA, zoneB)
+	c.until("CreateVolume", func(ctx context.Context, controller testbed.Client) error {
+		c.random.Shuffle(2, func(i, j int) { claim.Zones[i], claim.Zones[j] = claim.Zones[j], claim.Zones[i] })
+		return controller.Create(ctx, claim)
+	})
+	c.expectVolumes(1)
+	node := map[string]string{zoneA: nodeA, zoneB: nodeB}[c.truth(claim).Zone]
+
+	c.until("AttachVolume", func(ctx context.Context, controller testbed.Client) error { return controller.Attach(ctx, claim, node) })
+	c.expectAttached(claim, node)
+	c.until("DetachVolume", func(ctx context.Context, controller testbed.Client) error { return controller.Detach(ctx, claim, node) })
+	c.expectDetached(claim)
+	c.until("DeleteVolume", func(ctx context.Context, controller testbed.Client) error { return controller.Delete(ctx, claim) })
+	c.expectVolumes(0)
+}

@@ -1,0 +1,263 @@
+package integration
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
+	"github.com/zonal-csi/zonal/pkg/cloud/backend"
+	"github.com/zonal-csi/zonal/pkg/driver"
+)
+
+func tokenOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+
+// callEC2 acts as somebody else in the account.
+func (w *world) callEC2(form url.Values) {
+	w.t.Helper()
+	request, err := http.NewRequestWithContext(w.ctx(), http.MethodGet, "http://127.0.0.1:1/?"+form.Encode(), nil)
+	w.must(err)
+	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=other/20260101/us-west-2/ec2/aws4_request")
+	response, err := sim.InProcess(w.cloud.Handler()).Do(request)
+	w.must(err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		w.t.Fatalf("%s: %s", form.Get("Action"), response.Status)
+	}
+}
+
+func (w *world) createAsSomebodyElse(name, token string) {
+	w.t.Helper()
+	w.callEC2(url.Values{
+		"Action": {"CreateVolume"}, "AvailabilityZone": {zoneA}, "Size": {"1"}, "VolumeType": {"gp3"}, "ClientToken": {token},
+		"TagSpecification.1.ResourceType": {"volume"}, "TagSpecification.1.Tag.1.Key": {"CSIVolumeName"}, "TagSpecification.1.Tag.1.Value": {name},
+	})
+}
+
+func TestParametersAndIdentityTagsAreInTheCreateCall(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := testbed.NewClaim("pvc-1", zoneA)
+		claim.Bytes = 20 * testbed.GiB
+		claim.Parameters = map[string]string{
+			"Type": " GP3 ", "IOPS": "4000", "throughput": "500 ", "ENCRYPTED": "True", "kmskeyid": "1234abcd-12ab-34cd-56ef-1234567890ab",
+			"csi.storage.k8s.io/pvc/name": "data", "csi.storage.k8s.io/pvc/namespace": "db", "csi.storage.k8s.io/pv/name": "pvc-1",
+		}
+		// The caller leaves and never returns: the volume must be traceable all the same.
+		w.expect(w.Create(w.within(600*time.Millisecond), claim), codes.DeadlineExceeded, "being created")
+
+		volume := w.cloud.Volumes()[0]
+		if want := (sim.Shape{Type: "gp3", SizeGiB: 20, IOPS: 4000, Throughput: 500}); volume.Shape != want ||
+			!volume.Encrypted || !strings.HasSuffix(volume.KMSKeyID, "key/1234abcd-12ab-34cd-56ef-1234567890ab") || volume.Token != tokenOf("pvc-1") {
+			w.t.Errorf("got %+v", volume)
+		}
+		tags := map[string]string{}
+		for _, tag := range volume.Tags {
+			tags[tag.Key] = tag.Value
+		}
+		if want := (map[string]string{
+			"CSIVolumeName": "pvc-1", "ebs.csi.aws.com/cluster": "true",
+			"kubernetes.io/cluster/prod": "owned", "Name": "prod-dynamic-pvc-1", "ebs.csi.aws.com/cluster-name": "prod", "KubernetesCluster": "prod",
+			"kubernetes.io/created-for/pvc/name": "data", "kubernetes.io/created-for/pvc/namespace": "db", "kubernetes.io/created-for/pv/name": "pvc-1",
+		}); !maps.Equal(tags, want) {
+			w.t.Errorf("got tags %v, want %v", tags, want)
+		}
+	}, func(config *driver.Config, _ *backend.Options) { config.Controller.ClusterID = "prod" })
+}
+
+func TestRepeatReturnsTheSameVolumeAndAChangedOneIsRefused(t *testing.T) {
+	inWorld(t, sim.Config{EncryptByDefault: true}, func(w *world) {
+		first := w.created("same")
+		again := testbed.NewClaim("same", zoneA)
+		w.must(w.newController().Create(w.ctx(), again))
+		if again.ID != first.ID {
+			w.t.Fatalf("got %s, then %s", first.ID, again.ID)
+		}
+		again.Bytes = 2 * testbed.GiB
+		w.expect(w.Create(w.ctx(), again), codes.AlreadyExists, first.ID, "1 GiB")
+		w.expectCalls("CreateVolume", 1)
+	})
+}
+
+func TestNameIsTextAndNotAPattern(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		names := []string{"data-1", "data-*", "data-?", `data-\*`, `data\`, "Data-1", "ebs-vol[0]", "a b=c&d<é>"}
+		for range 2 {
+			for _, name := range names {
+				if claim := w.created(name); new(w.truth(claim)).Tag("CSIVolumeName") != name {
+					w.t.Fatalf("%q was given %+v", name, w.truth(claim))
+				}
+			}
+		}
+		w.expectCalls("CreateVolume", len(names))
+	})
+}
+
+func TestVolumeThatMayExistNeverGetsAFinalError(t *testing.T) {
+	for name, fault := range map[string]sim.Fault{
+		"reads are denied after the create": {Action: "DescribeVolumes", Kind: sim.Refuse, Code: "UnauthorizedOperation", Skip: 1},
+		"reads fail in an unknown way":      {Action: "DescribeVolumes", Kind: sim.Refuse, Code: "SomethingNew", Skip: 1},
+		"every reply is lost":               {Action: "CreateVolume", Kind: sim.LoseReply},
+		"every reply is a server error":     {Action: "CreateVolume", Kind: sim.LoseReply, Code: "InternalError"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, sim.Config{ReadLag: 5 * time.Second}, func(w *world) {
+				w.inject(fault)
+				claim := testbed.NewClaim("billed", zoneA)
+				w.expect(w.Create(w.ctx(), claim), codes.Unavailable, fault.Code)
+				w.expect(w.newController().Create(w.ctx(), claim), codes.Unavailable, fault.Code)
+				w.cloud.ClearFaults()
+				w.must(w.Create(w.ctx(), claim))
+				w.expectVolumes(1)
+			})
+		})
+	}
+}
+
+func TestDeniedCreateIsFinalAndNamesTheAction(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		w.refuse("CreateVolume", "UnauthorizedOperation")
+		w.expect(w.Create(w.ctx(), testbed.NewClaim("denied", zoneA)), codes.PermissionDenied, "UnauthorizedOperation", "ec2:CreateVolume")
+	})
+}
+
+func TestRacingCreatesShareOneVolumeAndDeleteNothing(t *testing.T) {
+	inWorld(t, sim.Config{ReadLag: 3 * time.Second, ShuffleReads: true}, func(w *world) {
+		w.inject(sim.Fault{Action: "CreateVolume", Kind: sim.Delay, Delay: sim.Duration(15 * time.Second), Times: 1})
+		controllers := []testbed.Client{w.Client, w.newController()}
+		var callers sync.WaitGroup
+		for i := range 8 {
+			ctx := w.within(time.Duration(1+i*i) * time.Second)
+			callers.Go(func() { _ = controllers[i%2].Create(ctx, testbed.NewClaim("raced", zoneA)) })
+		}
+		callers.Wait()
+		time.Sleep(time.Minute)
+		w.truth(w.created("raced"))
+		w.expectVolumes(1)
+		w.expectCalls("DeleteVolume", 0)
+	})
+}
+
+func TestNameCanBeReusedAfterDeleteAcrossRestarts(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		inWorld(t, sim.Config{ReadLag: 3 * time.Second}, func(w *world) {
+			for _, token := range []string{"again", "again-2", "again-3"} {
+				claim := testbed.NewClaim("again", zoneA)
+				// The provisioner's default limit is no longer than the lag bound.
+				w.retry(10*time.Second, func(ctx context.Context) error { return w.Create(ctx, claim) })
+				if got := w.truth(claim); got.Token != tokenOf(token) || got.State != "available" {
+					w.t.Fatalf("got %+v, want the token of %q", got, token)
+				}
+				if restart {
+					w.Client = w.newController()
+				}
+				w.must(w.Delete(w.ctx(), claim))
+				w.expectVolumes(0)
+				if restart {
+					w.Client = w.newController()
+				}
+			}
+		})
+	}
+}
+
+func TestCreateBegunByAnotherDriverIsAdoptedOnceItShows(t *testing.T) {
+	inWorld(t, sim.Config{ReadLag: 9 * time.Second}, func(w *world) {
+		w.createAsSomebodyElse("handed-over", tokenOf("handed-over")) // Its tags differ, so our replay is a mismatch.
+		claim := w.created("handed-over")
+		w.expectVolumes(1)
+		w.truth(claim)
+	})
+}
+
+func TestTwinIsReported(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.created("twin")
+		w.createAsSomebodyElse("twin", "another-token")
+		volumes := w.cloud.Volumes()
+		w.expect(w.Create(w.ctx(), claim), codes.Aborted, volumes[0].ID, volumes[1].ID)
+		w.expectVolumes(2)
+	})
+}
+
+func TestQuotaErrorIsFinalOnlyOnceTheNameHasStayedAbsent(t *testing.T) {
+	inWorld(t, sim.Config{VolumeQuota: 1, ReadLag: 8 * time.Second}, func(w *world) {
+		claim := testbed.NewClaim("last", zoneA)
+		w.expect(w.Create(w.within(600*time.Millisecond), claim), codes.DeadlineExceeded)
+		w.must(w.newController().Create(w.ctx(), claim)) // Its replay is refused for quota.
+
+		w.expect(w.Create(w.ctx(), testbed.NewClaim("one-too-many", zoneA)), codes.ResourceExhausted, "VolumeLimitExceeded")
+		w.expectVolumes(1)
+	})
+}
+
+func TestVolumeThatVanishesNamesItsKeyAndRecovers(t *testing.T) {
+	for name, test := range map[string]struct {
+		parameters map[string]string
+		key        string
+	}{
+		"own key":               {map[string]string{"kmsKeyId": "alias/databases"}, "alias/databases"},
+		"the account's default": {nil, "arn:aws:kms:us-west-2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, sim.Config{EncryptByDefault: true}, func(w *world) {
+				w.inject(sim.Fault{Action: "CreateVolume", Kind: sim.Fail})
+				claim := testbed.NewClaim("locked", zoneA)
+				claim.Parameters = test.parameters
+				w.expect(w.Create(w.ctx(), claim), codes.FailedPrecondition, test.key, "kms:CreateGrant")
+
+				// A caller with less time than the lag bound hears of the key too, one call later.
+				w.expect(w.Create(w.within(8*time.Second), claim), codes.DeadlineExceeded)
+				w.expect(w.Create(w.within(8*time.Second), claim), codes.FailedPrecondition, test.key)
+
+				w.cloud.ClearFaults()
+				w.must(w.newController().Create(w.ctx(), claim))
+				w.expectVolumes(1)
+			})
+		})
+	}
+}
+
+func TestVolumeInErrorStateIsReportedAndKept(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		w.inject(sim.Fault{Action: "CreateVolume", Kind: sim.Break, Times: 1})
+		claim := testbed.NewClaim("broken", zoneA)
+		for range 2 {
+			w.expect(w.Create(w.ctx(), claim), codes.Aborted, "error state")
+			w.expectVolumes(1)
+		}
+		w.callEC2(url.Values{"Action": {"DeleteVolume"}, "VolumeId": {w.cloud.Volumes()[0].ID}})
+		w.must(w.Create(w.ctx(), claim))
+		w.expectVolumes(1)
+	})
+}
+
+func TestEmptyPageIsNotTakenForAbsence(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.created("paged")
+		for _, action := range []string{"DescribeVolumes", "DescribeInstances", "DescribeVolumesModifications"} {
+			w.inject(sim.Fault{Action: action, Kind: sim.EmptyPage})
+		}
+		w.must(w.newController().Create(w.ctx(), claim))
+		w.expectCalls("CreateVolume", 1)
+		w.must(w.Attach(w.ctx(), claim, nodeA))
+		w.must(w.Detach(w.ctx(), claim, nodeA))
+		w.expectDetached(claim)
+	})
+}
+
+func TestTwinThatLagHidIsReportedByTheCallThatMadeIt(t *testing.T) {
+	inWorld(t, sim.Config{ReadLag: 5 * time.Second}, func(w *world) {
+		w.createAsSomebodyElse("twin", "another-token")
+		w.expect(w.Create(w.ctx(), testbed.NewClaim("twin", zoneA)), codes.Aborted, "2 volumes")
+	})
+}

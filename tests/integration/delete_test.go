@@ -1,0 +1,60 @@
+package integration
+
+import (
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+func TestDeleteCanBeRepeated(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.created("gone")
+		w.must(w.Delete(w.ctx(), claim))
+		w.must(w.newController().Delete(w.ctx(), claim)) // It is still deleting.
+		time.Sleep(time.Minute)
+		w.must(w.newController().Delete(w.ctx(), claim))
+		w.expectVolumes(0)
+		for _, id := range []string{"vol-0123456789abcdef0", "vol-1", "never-a-volume"} {
+			w.must(w.Delete(w.ctx(), &testbed.Claim{ID: id}))
+		}
+	})
+}
+
+func TestDeleteOfAnAttachedVolumeIsRefused(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("busy")
+		w.expect(w.Delete(w.ctx(), claim), codes.FailedPrecondition, "VolumeInUse", nodeA)
+		w.expectAttached(claim, nodeA)
+	})
+}
+
+func TestDeleteDoesNotTakeALaggingNotFoundForSuccess(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.created("fresh")
+		w.inject(sim.Fault{Action: "DeleteVolume", Kind: sim.Refuse, Code: "InvalidVolume.NotFound", Times: 2})
+		w.must(w.newController().Delete(w.ctx(), claim))
+		w.expectVolumes(0)
+	})
+}
+
+func TestDeleteSurvivesALostReply(t *testing.T) {
+	inWorld(t, sim.Config{ReadLag: 4 * time.Second}, func(w *world) {
+		claim := w.created("lost")
+		w.inject(sim.Fault{Action: "DeleteVolume", Kind: sim.LoseReply, Times: 1})
+		w.must(w.Delete(w.ctx(), claim))
+		w.expectVolumes(0)
+	})
+}
+
+func TestDeleteThatEC2CannotAnswerIsAnError(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.created("kept")
+		w.refuse("*", "ServiceUnavailable")
+		w.expect(w.Delete(w.ctx(), claim), codes.Unavailable, "ServiceUnavailable")
+		w.expectVolumes(1)
+	})
+}

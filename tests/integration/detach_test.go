@@ -1,0 +1,138 @@
+package integration
+
+import (
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+func TestDetachOfWhatIsNotAttachedSucceeds(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("loose")
+		_, err := w.cloud.Terminate(nodeA)
+		w.must(err)
+		for _, node := range []string{nodeA, otherNodeA, "", "never-a-node"} {
+			w.must(w.Detach(w.ctx(), claim, node))
+			w.must(w.Detach(w.ctx(), &testbed.Claim{ID: "vol-0123456789abcdef0"}, node))
+		}
+	})
+}
+
+func TestDetachWithNoNodeDetachesFromAny(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("anywhere")
+		w.must(w.Detach(w.ctx(), claim, ""))
+		w.expectDetached(claim)
+	})
+}
+
+func TestDetachReadsIDsAsTyped(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("typed")
+		w.expect(w.Detach(w.ctx(), claim, "aws:///us-west-2a/"+nodeA), codes.InvalidArgument, "instance id")
+		w.must(w.Detach(w.ctx(), &testbed.Claim{ID: " VOL" + claim.ID[3:] + "\n"}, " I"+nodeA[1:]))
+		w.expectDetached(claim)
+	})
+}
+
+func TestCancelledDetachIsFinishedByAnotherController(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("handed-over")
+		w.expect(w.Detach(w.within(400*time.Millisecond), claim, nodeA), codes.DeadlineExceeded, "detaching")
+		w.must(w.newController().Detach(w.ctx(), claim, nodeA))
+		w.expectDetached(claim)
+	})
+}
+
+func TestDetachIsNotFooledByReadsOlderThanTheAttachment(t *testing.T) {
+	for seed := range uint64(20) {
+		inWorld(t, sim.Config{Seed: seed, ReadLag: 9 * time.Second, ShuffleReads: seed > 0}, func(w *world) {
+			claim := w.created("fresh")
+			time.Sleep(lagBound)
+			w.expect(w.Attach(w.within(500*time.Millisecond), claim, nodeA), codes.DeadlineExceeded)
+			w.must(w.newController().Detach(w.ctx(), claim, nodeA))
+			w.expectDetached(claim)
+		})
+	}
+}
+
+func TestDetachWaitsForAnAttachThatIsStillOnItsWay(t *testing.T) {
+	for _, delay := range []time.Duration{5 * time.Second, 25 * time.Second} { // within and beyond our own time-out
+		inWorld(t, sim.Config{}, func(w *world) {
+			claim := w.created("late")
+			w.inject(sim.Fault{Action: "AttachVolume", Kind: sim.Delay, Delay: sim.Duration(delay), Times: 1})
+			w.expect(w.Attach(w.within(time.Second), claim, nodeA), codes.DeadlineExceeded)
+			w.must(w.Detach(w.ctx(), claim, nodeA))
+			time.Sleep(time.Minute)
+			w.expectDetached(claim)
+		})
+	}
+}
+
+func TestDetachDoesNotBelieveARefusalThatReadsContradict(t *testing.T) {
+	for _, code := range []string{"IncorrectState", "InvalidAttachment.NotFound", "InvalidVolume.NotFound", "InvalidInstanceID.NotFound"} {
+		inWorld(t, sim.Config{}, func(w *world) {
+			claim := w.attached("clingy")
+			time.Sleep(time.Minute)
+			w.refuse("DetachVolume", code)
+			w.expect(w.Detach(w.within(10*time.Second), claim, nodeA), codes.DeadlineExceeded)
+			w.cloud.ClearFaults()
+			w.must(w.Detach(w.ctx(), claim, nodeA))
+			w.expectDetached(claim)
+		})
+	}
+}
+
+func TestDetachThatCannotBeCheckedIsAnError(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("blind")
+		w.refuse("DescribeVolumes", "UnauthorizedOperation")
+		w.expect(w.Detach(w.ctx(), claim, nodeA), codes.Unavailable, "ec2:DescribeVolumes")
+	})
+}
+
+func TestBusyDetachBlocksEveryAttachAndIsNeverForced(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("mounted")
+		w.inject(sim.Fault{Action: "DetachVolume", Kind: sim.Stall})
+		w.expect(w.Detach(w.ctx(), claim, nodeA), codes.Unavailable, "busy", "5s")
+		time.Sleep(2 * time.Minute)
+		w.expect(w.Detach(w.ctx(), claim, nodeA), codes.Unavailable, "busy", "2m")
+		for _, controller := range []testbed.Client{w.Client, w.newController()} {
+			w.expect(controller.Attach(w.ctx(), claim, nodeA), codes.Unavailable, "busy")
+			w.expect(controller.Attach(w.ctx(), claim, otherNodeA), codes.FailedPrecondition, "busy", nodeA)
+		}
+		if w.truth(claim).Attachment.Forced {
+			w.t.Fatal("the detach was forced")
+		}
+
+		w.cloud.ClearFaults()
+		w.must(w.Attach(w.ctx(), claim, otherNodeA))
+		w.expectAttached(claim, otherNodeA)
+	})
+}
+
+func TestAttachDoesNotTrustAReadFromBeforeAPendingDetach(t *testing.T) {
+	inWorld(t, sim.Config{ReadLag: 8 * time.Second}, func(w *world) {
+		claim := w.attached("undecided")
+		w.expect(w.Detach(w.within(400*time.Millisecond), claim, nodeA), codes.DeadlineExceeded)
+		w.must(w.Attach(w.ctx(), claim, nodeA))
+		w.expectAttached(claim, nodeA)
+		time.Sleep(time.Minute)
+		w.expectAttached(claim, nodeA)
+	})
+}
+
+func TestOldAttachmentDetachesWithOneCall(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("settled")
+		time.Sleep(time.Hour)
+		w.must(w.Detach(w.ctx(), claim, nodeA))
+		w.expectDetached(claim)
+		w.expectCalls("DetachVolume", 1)
+	})
+}

@@ -1,0 +1,224 @@
+// Package integration runs the controller, over gRPC and the real SDK, against the simulator.
+// Time is testing/synctest's, so that lag bounds and time-outs pass at once and alike on every run.
+package integration
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-logr/logr"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/klog/v2"
+
+	"github.com/zonal-csi/zonal/internal/sandbox"
+	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
+	"github.com/zonal-csi/zonal/pkg/cloud/backend"
+	"github.com/zonal-csi/zonal/pkg/cloud/ebs"
+	"github.com/zonal-csi/zonal/pkg/driver"
+)
+
+const (
+	zoneA, zoneB, zoneC = "us-west-2a", "us-west-2b", "us-west-2c"
+	farZone             = "us-east-1a"
+
+	nodeA, otherNodeA = "i-0000000000000000a", "i-000000000000000aa"
+	nodeB, farNode    = "i-0000000000000000b", "i-0000000000000000f"
+
+	lagBound = ebs.DefaultLagBound
+)
+
+func TestMain(m *testing.M) {
+	_ = sandbox.Enter() // These tests open no socket or device, so the AWS settings are all that matter.
+	klog.SetLogger(logr.Discard())
+	os.Exit(m.Run())
+}
+
+// world is a simulated cloud, and a controller that serves it.
+type world struct {
+	testbed.Client
+	t     *testing.T
+	cloud *sim.Cloud
+}
+
+type option func(*driver.Config, *backend.Options)
+
+func withFallback(config *driver.Config, _ *backend.Options) { config.Controller.ZoneFallback = true }
+
+// inWorld runs story against a cloud with realistic timing, unless config has its own.
+func inWorld(t *testing.T, config sim.Config, story func(*world), options ...option) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		if config.Timing == (sim.Timing{}) {
+			config.Timing = sim.Realistic()
+		}
+		if config.Instances == nil {
+			config.Instances = []sim.Instance{
+				{ID: nodeA, Zone: zoneA}, {ID: otherNodeA, Zone: zoneA}, {ID: nodeB, Zone: zoneB}, {ID: farNode, Zone: farZone},
+			}
+		}
+		cloud, err := sim.New(config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() {
+			_ = cloud.Close()
+			time.Sleep(time.Hour) // Requests that the simulator is holding back run out.
+		})
+		w := &world{t: t, cloud: cloud}
+		w.Client = w.newController(options...)
+		story(w)
+	})
+}
+
+// newController starts a controller that knows nothing of the others: a restart, or a second replica.
+func (w *world) newController(options ...option) testbed.Client {
+	w.t.Helper()
+	identity, err := ebs.NewIdentity(w.t.Context(), ebs.Options{
+		Region: "us-west-2", Endpoint: "http://127.0.0.1:1", HTTPClient: sim.InProcess(w.cloud.Handler()),
+	})
+	w.must(err)
+	config := driver.Config{Controller: &driver.ControllerConfig{}}
+	registry := backend.Options{Identity: identity, HomeIsConfigured: true}
+	for _, apply := range options {
+		apply(&config, &registry)
+	}
+	config.Controller.Backends = backend.New(registry)
+
+	listener, connection, err := testbed.Pipe()
+	w.must(err)
+	served := make(chan error, 1)
+	go func() { served <- driver.Serve(w.t.Context(), listener, config) }()
+	w.t.Cleanup(func() {
+		_ = connection.Close()
+		if err := <-served; err != nil {
+			w.t.Error(err)
+		}
+	})
+	return testbed.NewClient(connection)
+}
+
+// within returns a context with a caller's time limit.
+func (w *world) within(limit time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(w.t.Context(), limit)
+	w.t.Cleanup(cancel)
+	return ctx
+}
+
+func (w *world) ctx() context.Context { return w.within(time.Minute) }
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// expect checks an error's code, and that its message has each of words.
+func (w *world) expect(err error, code codes.Code, words ...string) {
+	w.t.Helper()
+	if status.Code(err) != code {
+		w.t.Fatalf("got %v, want code %s", err, code)
+	}
+	for _, word := range words {
+		if !strings.Contains(status.Convert(err).Message(), word) {
+			w.t.Fatalf("the message lacks %q: %v", word, err)
+		}
+	}
+}
+
+// retry repeats a call as a sidecar does, and fails on a code that would make it give up.
+func (w *world) retry(limit time.Duration, call func(context.Context) error) {
+	w.t.Helper()
+	var err error
+	for range 40 {
+		switch err = call(w.within(limit)); status.Code(err) {
+		case codes.OK:
+			return
+		case codes.Unavailable, codes.DeadlineExceeded, codes.Aborted:
+			time.Sleep(time.Second)
+		default:
+			w.t.Fatalf("got a final error: %v", err)
+		}
+	}
+	w.t.Fatalf("still failing: %v", err)
+}
+
+func (w *world) inject(fault sim.Fault) {
+	w.t.Helper()
+	w.must(w.cloud.Inject(fault))
+}
+
+func (w *world) refuse(action, code string) {
+	w.t.Helper()
+	w.inject(sim.Fault{Action: action, Kind: sim.Refuse, Code: code})
+}
+
+func (w *world) calls(action string) int { return w.cloud.Calls()[action].Total }
+
+func (w *world) expectCalls(action string, count int) {
+	w.t.Helper()
+	if got := w.calls(action); got != count {
+		w.t.Fatalf("got %d %s calls, want %d", got, action, count)
+	}
+}
+
+// created returns a new volume in zone a.
+func (w *world) created(name string) *testbed.Claim {
+	w.t.Helper()
+	claim := testbed.NewClaim(name, zoneA)
+	w.must(w.Create(w.ctx(), claim))
+	return claim
+}
+
+// attached returns a new volume on node a.
+func (w *world) attached(name string) *testbed.Claim {
+	w.t.Helper()
+	claim := w.created(name)
+	w.must(w.Attach(w.ctx(), claim, nodeA))
+	return claim
+}
+
+// truth returns a volume as the simulator really has it.
+func (w *world) truth(claim *testbed.Claim) sim.Volume {
+	w.t.Helper()
+	volume, exists := w.cloud.Volume(claim.ID[strings.LastIndex(claim.ID, "/")+1:])
+	if !exists {
+		w.t.Fatalf("volume %q does not exist", claim.ID)
+	}
+	return volume
+}
+
+// expectVolumes counts the volumes that are not on their way out.
+func (w *world) expectVolumes(count int) {
+	w.t.Helper()
+	live := 0
+	for _, volume := range w.cloud.Volumes() {
+		if volume.State != "deleting" {
+			live++
+		}
+	}
+	if live != count {
+		w.t.Fatalf("EC2 has %d volumes, want %d: %+v", live, count, w.cloud.Volumes())
+	}
+}
+
+func (w *world) expectAttached(claim *testbed.Claim, node string) {
+	w.t.Helper()
+	a := w.truth(claim).Attachment
+	if a == nil || a.State != "attached" || a.Instance != node || a.Device != claim.PublishContext["devicePath"] {
+		w.t.Fatalf("EC2 has attachment %+v, want one to %s as %v", a, node, claim.PublishContext)
+	}
+}
+
+func (w *world) expectDetached(claim *testbed.Claim) {
+	w.t.Helper()
+	if a := w.truth(claim).Attachment; a != nil {
+		w.t.Fatalf("the volume is still attached: %+v", a)
+	}
+}

@@ -1,0 +1,175 @@
+package process
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/zonal-csi/zonal/internal/sandbox"
+	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+func needDisks(t *testing.T) {
+	t.Helper()
+	sandbox.Need(t, "blkid", "mkfs.ext4", "e2fsck", "resize2fs")
+}
+
+func TestDiskAppearsOnlyOnItsOwnNodeAndKeepsItsData(t *testing.T) {
+	needDisks(t)
+	const otherNodeA = "i-00000000000000002"
+	b := newBed(t, "--instance="+nodeA+"="+zoneA, "--instance="+otherNodeA+"="+zoneA)
+	first, second := b.plugin(nodeA, nil), b.plugin(otherNodeA, nil, "node", "--device-wait=50ms")
+	claim := b.attached(first, "moving")
+	b.expect(second.Stage(b.ctx, claim), codes.NotFound, "attached to this instance")
+	b.mount(first, claim)
+	b.writeFile(claim)
+	b.expect(first.Attach(b.ctx, claim, otherNodeA), codes.FailedPrecondition, nodeA)
+	b.expect(first.Detach(b.ctx, claim, nodeA), codes.Unavailable, "busy")
+
+	b.unmount(first, claim)
+	b.must(first.Detach(b.ctx, claim, nodeA))
+	claim.Bytes = 2 * testbed.GiB
+	b.must(first.Grow(b.ctx, claim))
+	b.must(first.Attach(b.ctx, claim, otherNodeA))
+	b.mount(second, claim)
+	b.must(second.GrowOnNode(b.ctx, claim))
+	b.expectFile(claim)
+}
+
+func TestStageDuringMkfsIsAbortedAndAKilledOneFinishesOnRetry(t *testing.T) {
+	needDisks(t)
+	b, tools := newBed(t), t.TempDir()
+	mkfs, err := exec.LookPath("mkfs.ext4")
+	b.must(err)
+	script := fmt.Sprintf("#!/bin/sh\nfor device; do :; done\n%s \"$@\"\ndd if=/dev/zero of=$device bs=4096 count=1 conv=fsync\ntouch %s/stuck\nsleep 600\n", mkfs, tools)
+	b.must(os.WriteFile(filepath.Join(tools, "mkfs.ext4"), []byte(script), 0o700))
+	plugin := b.plugin(zoneA, []string{"PATH=" + tools + ":" + os.Getenv("PATH")})
+	claim := b.attached(plugin, "interrupted")
+
+	// The first caller gives up, and mkfs goes on.
+	ctx, giveUp := context.WithCancel(b.ctx)
+	first := make(chan error, 1)
+	go func() { first <- plugin.Stage(ctx, claim) }()
+	eventually(t, "mkfs", func() bool { _, err := os.Stat(filepath.Join(tools, "stuck")); return err == nil })
+	giveUp()
+	b.expect(<-first, codes.Canceled, "")
+	b.expect(plugin.Stage(b.ctx, claim), codes.Aborted, claim.ID)
+	b.expect(plugin.Publish(b.ctx, claim), codes.Aborted, claim.ID)
+
+	plugin.Kill()
+	plugin = b.plugin(zoneA, nil)
+	b.expect(plugin.Publish(b.ctx, claim), codes.FailedPrecondition, "not staged")
+	b.mount(plugin, claim)
+	b.writeFile(claim)
+}
+
+func TestDamagedVolumeIsRefusedUntilItsAttributeSaysOtherwise(t *testing.T) {
+	needDisks(t)
+	b := newBed(t)
+	plugin := b.plugin(zoneA, nil)
+	claim := b.attached(plugin, "damaged")
+	b.mount(plugin, claim)
+	b.unmount(plugin, claim)
+	b.must(plugin.Detach(b.ctx, claim, nodeA))
+	image, err := os.OpenFile(sim.ImagePath(b.StateDir(), claim.ID), os.O_WRONLY, 0)
+	b.must(err)
+	_, err = image.Write(make([]byte, 4096))
+	b.must(err)
+	b.must(image.Close())
+
+	b.must(plugin.Attach(b.ctx, claim, nodeA))
+	b.expect(plugin.Stage(b.ctx, claim), codes.FailedPrecondition, "e2fsck -b 32768")
+	claim.Attributes = map[string]string{"allowFormatOverData": "true"}
+	b.must(plugin.Stage(b.ctx, claim))
+}
+
+func TestMountedVolumeOutlivesTheSimulatorAndThePlugin(t *testing.T) {
+	needDisks(t)
+	b := newBed(t)
+	plugin := b.plugin(zoneA, nil)
+	claim := b.attached(plugin, "lasting")
+	b.mount(plugin, claim)
+	b.writeFile(claim)
+	for _, stop := range []func(){b.Simulator.Kill, func() { b.must(b.Simulator.Stop()) }} {
+		stop()
+		plugin.Kill()
+		b.must(b.StartSimulator(b.ctx))
+		plugin = b.plugin(zoneA, nil)
+		b.must(plugin.Attach(b.ctx, claim, nodeA))
+		b.mount(plugin, claim)
+		b.expectFile(claim)
+	}
+	b.unmount(plugin, claim)
+	b.must(plugin.Detach(b.ctx, claim, nodeA))
+	b.must(plugin.Delete(b.ctx, claim))
+	if _, err := os.Stat(sim.ImagePath(b.StateDir(), claim.ID)); !os.IsNotExist(err) {
+		t.Fatalf("the volume's file was left: %v", err)
+	}
+}
+
+func TestReadOnlyRawBlockAcrossARestart(t *testing.T) {
+	needDisks(t)
+	b := newBed(t)
+	plugin := b.plugin(zoneA, nil)
+	claim := b.attached(plugin, "raw")
+	claim.Capability = testbed.Block()
+	request := claim.PublishRequest()
+	request.Readonly = true
+	b.must(plugin.Stage(b.ctx, claim))
+	for range 2 {
+		_, err := plugin.NodePublishVolume(b.ctx, request)
+		b.must(err)
+		if err := os.WriteFile(claim.Target(), []byte(precious), 0o600); err == nil {
+			t.Fatal("a write went through")
+		}
+		plugin.Kill()
+		plugin = b.plugin(zoneA, nil)
+	}
+	b.unmount(plugin, claim)
+	b.must(plugin.Detach(b.ctx, claim, nodeA))
+	eventually(t, "the last loop device go", func() bool { return !holdsLoopDevice(b.Dir) })
+}
+
+func TestNoSecretReachesALogOrAnError(t *testing.T) {
+	needDisks(t)
+	const secret = "dummy-secret"
+	b := newBed(t)
+	plugin := b.plugin(zoneA, []string{"AWS_SESSION_TOKEN=" + secret + "-token"}, "--v=10")
+	claim := testbed.NewClaim("private", zoneA)
+	claim.Dir, claim.Secrets, claim.Attributes = b.MountDir(), map[string]string{"key": secret}, map[string]string{"token": secret}
+	claim.Capability = testbed.Mount("ext4", "password="+secret, secret)
+	b.must(plugin.Create(b.ctx, claim))
+	b.must(plugin.Attach(b.ctx, claim, nodeA))
+	claim.PublishContext["extra"] = secret
+	refusals := []error{plugin.Stage(b.ctx, claim), plugin.Publish(b.ctx, claim), plugin.Delete(b.ctx, claim), plugin.GrowOnNode(b.ctx, claim)}
+	b.expect(refusals[0], codes.FailedPrecondition, "cannot mount")
+
+	claim.Capability = testbed.Mount("ext4", "x-note="+secret)
+	b.mount(plugin, claim)
+	b.must(plugin.Grow(b.ctx, claim))
+	b.must(plugin.GrowOnNode(b.ctx, claim))
+	b.unmount(plugin, claim)
+	b.must(plugin.Detach(b.ctx, claim, nodeA))
+	b.must(plugin.Delete(b.ctx, claim))
+	if seen := plugin.Log() + fmt.Sprint(refusals); strings.Contains(seen, secret) || !strings.Contains(seen, "EC2 call") {
+		t.Fatal(seen)
+	}
+}
+
+// holdsLoopDevice reports whether a loop device is bound to a file below dir.
+func holdsLoopDevice(dir string) bool {
+	files, _ := filepath.Glob("/sys/block/loop*/loop/backing_file")
+	for _, file := range files {
+		if backing, _ := os.ReadFile(file); strings.Contains(string(backing), dir) {
+			return true
+		}
+	}
+	return false
+}

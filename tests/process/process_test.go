@@ -1,0 +1,120 @@
+// Package process tests the built binaries, as real processes on real loop devices.
+package process
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/zonal-csi/zonal/internal/sandbox"
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+const (
+	zoneA, zoneB = "us-west-2a", "us-west-2b"
+	nodeA        = "i-00000000000000001"
+	precious     = "data that must not be lost\n"
+)
+
+func TestMain(m *testing.M) {
+	if err := testbed.Build(context.Background()); err != nil {
+		fmt.Println(err)
+		os.Exit(1)
+	}
+	_ = sandbox.Enter() // Tests that need it say so through sandbox.Need.
+	os.Exit(m.Run())
+}
+
+type bed struct {
+	*testbed.Bed
+	t   *testing.T
+	ctx context.Context //nolint:containedctx // It is the test's own.
+}
+
+func newBed(t *testing.T, simArgs ...string) *bed {
+	t.Helper()
+	started, err := testbed.Start(t.Context(), simArgs...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(started.Logs())
+		}
+		if err := started.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return &bed{Bed: started, t: t, ctx: t.Context()}
+}
+
+func (b *bed) must(err error) {
+	b.t.Helper()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b *bed) expect(err error, code codes.Code, words string) {
+	b.t.Helper()
+	if answer := status.Convert(err); answer.Code() != code || !strings.Contains(answer.Message(), words) {
+		b.t.Fatalf("got %v, want %s with %q", err, code, words)
+	}
+}
+
+func (b *bed) plugin(zone string, env []string, args ...string) *testbed.Plugin {
+	b.t.Helper()
+	plugin, err := b.StartPlugin(b.ctx, zone, env, args...)
+	b.must(err)
+	return plugin
+}
+
+func (b *bed) attached(controller *testbed.Plugin, name string) *testbed.Claim {
+	b.t.Helper()
+	claim := testbed.NewClaim(name, zoneA)
+	claim.Dir = b.MountDir()
+	b.must(controller.Create(b.ctx, claim))
+	b.must(controller.Attach(b.ctx, claim, nodeA))
+	return claim
+}
+
+func (b *bed) mount(node *testbed.Plugin, claim *testbed.Claim) {
+	b.t.Helper()
+	b.must(node.Stage(b.ctx, claim))
+	b.must(node.Publish(b.ctx, claim))
+}
+
+func (b *bed) unmount(node *testbed.Plugin, claim *testbed.Claim) {
+	b.t.Helper()
+	b.must(node.Unpublish(b.ctx, claim))
+	b.must(node.Unstage(b.ctx, claim))
+}
+
+func (b *bed) writeFile(claim *testbed.Claim) {
+	b.t.Helper()
+	b.must(os.WriteFile(filepath.Join(claim.Target(), "file"), []byte(precious), 0o600))
+}
+
+func (b *bed) expectFile(claim *testbed.Claim) {
+	b.t.Helper()
+	if content, err := os.ReadFile(filepath.Join(claim.Target(), "file")); string(content) != precious {
+		b.t.Fatalf("the file holds %q (%v)", content, err)
+	}
+}
+
+// eventually waits for something that is bound to happen. Its limit is only there to end a failure.
+func eventually(t *testing.T, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("never saw", what)
+		}
+	}
+}
