@@ -1,0 +1,103 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: ebs-csi-node
+spec:
+  selector:
+    matchLabels:
+      app: ebs-csi-node
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels:
+        app: ebs-csi-node
+    spec:
+      serviceAccountName: ebs-csi-node-sa
+      # The plugin must outlive every workload on its node, or their volumes cannot be unmounted.
+      priorityClassName: system-node-critical
+      tolerations:
+        - operator: Exists
+      nodeSelector:
+        kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate, auto, hybrid]}
+      securityContext:
+        runAsUser: 0
+        runAsGroup: 0
+      containers:
+        - name: ebs-plugin
+          image: localhost/zonal-driver:dev
+          args:
+            - node
+            - --endpoint=unix:///csi/csi.sock
+            - --require-shared-mounts
+            - --v=2
+          ports:
+            - {name: healthz, containerPort: 9808}
+          livenessProbe:
+            httpGet: {path: /healthz, port: healthz}
+            initialDelaySeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 5
+          volumeMounts:
+            - {name: kubelet-dir, mountPath: /var/lib/kubelet, mountPropagation: Bidirectional}
+            - {name: plugin-dir, mountPath: /csi}
+            - {name: device-dir, mountPath: /dev}
+          # No memory limit: e2fsck needs memory in step with the disk, and a limit would kill it.
+          resources:
+            requests: {cpu: 10m, memory: 40Mi}
+          securityContext:
+            privileged: true
+            readOnlyRootFilesystem: true
+        - name: node-driver-registrar
+          image: registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.17.0
+          args:
+            - --csi-address=/csi/csi.sock
+            - --kubelet-registration-path=/var/lib/kubelet/plugins/ebs.csi.aws.com/csi.sock
+            - --http-endpoint=:9809
+          ports:
+            - {name: registration, containerPort: 9809}
+          livenessProbe:
+            httpGet: {path: /healthz, port: registration}
+            initialDelaySeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 5
+          volumeMounts:
+            - {name: plugin-dir, mountPath: /csi}
+            - {name: registration-dir, mountPath: /registration}
+          resources:
+            requests: {cpu: 10m, memory: 40Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+        - name: liveness-probe
+          image: registry.k8s.io/sig-storage/livenessprobe:v2.19.0
+          args:
+            - --csi-address=/csi/csi.sock
+          volumeMounts:
+            - {name: plugin-dir, mountPath: /csi}
+          resources:
+            requests: {cpu: 10m, memory: 40Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      volumes:
+        - name: kubelet-dir
+          hostPath: {path: /var/lib/kubelet, type: Directory}
+        - name: plugin-dir
+          hostPath: {path: /var/lib/kubelet/plugins/ebs.csi.aws.com/, type: DirectoryOrCreate}
+        - name: registration-dir
+          hostPath: {path: /var/lib/kubelet/plugins_registry/, type: Directory}
+        - name: device-dir
+          hostPath: {path: /dev, type: Directory}
