@@ -1,0 +1,32 @@
+#!/bin/sh
+# Runs the tests of each module that is named, and says what this machine cannot run.
+# In CI, anything that is missing is a failure.
+set -u
+
+missing=""
+lack() { missing="$missing
+  - $1"; }
+
+race=-race
+if [ "$(go env CGO_ENABLED)" != 1 ] || ! command -v "$(go env CC)" >/dev/null; then
+	race=""
+	lack "a C compiler: the race detector is off"
+fi
+if [ "$(id -u)" != 0 ] || [ ! -w /dev/loop-control ] || ! unshare -mnp --fork true 2>/dev/null; then
+	lack "root, with loop devices and namespaces: the tests on real disks and csi-sanity are skipped"
+fi
+for tool in blkid mkfs.ext4 mkfs.xfs mkfs.btrfs cryptsetup; do
+	command -v $tool >/dev/null || lack "$tool: the tests that use it are skipped"
+done
+if [ -n "$missing" ] && [ -n "${CI:-}" ]; then
+	echo "CI must run every test, and this machine lacks:$missing" >&2
+	exit 1
+fi
+
+status=0
+for module in "$@"; do
+	# No cached results: they depend on the kernel and the built binaries.
+	go -C "$module" test $race -count=1 -timeout=20m ./... || status=1
+done
+[ -z "$missing" ] || echo "Not everything was run. This machine lacks:$missing"
+exit $status
