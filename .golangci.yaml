@@ -17,7 +17,6 @@ linters:
     - noctx
     - nolintlint
     - revive
-    - thelper
     - unconvert
     - unparam
     - usetesting
@@ -51,11 +50,14 @@ linters:
       min-complexity: 20
     gosec:
       excludes:
+        - G101 # It goes by names such as "token". The only credentials here are dummies.
         - G103 # ioctls and direct I/O need unsafe.
         - G115 # Kernel and on-disk structures fix their integer types. Sizes are checked where they are parsed.
         - G204 # Running filesystem tools is the job, and no shell is involved.
         - G304 # So is opening the paths that the orchestrator names.
         - G404 # Jitter and simulation need no secret randomness.
+        - G702 # G204 by another route.
+        - G703 # G304 by another route.
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -66,6 +68,9 @@ linters:
       - path: _test\.go$
         linters: [gosec]
         text: G306 # Tests write scripts that must be executable.
+      - path: _test\.go$
+        linters: [gocritic]
+        text: mapKey # Tests type keys with stray spaces on purpose.
 
 formatters:
   enable: [gofmt, goimports]

@@ -8,6 +8,9 @@ LDFLAGS := -X $(STAMP).version=$(VERSION) -X $(STAMP).commit=$(COMMIT) -X $(STAM
 MODULES := . tests/sanity tests/deploy
 TOOLS := $(CURDIR)/bin/tools
 
+# One set of settings for every target, because each other set compiles the EC2 SDK again.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
 export ZONAL_BIN := $(CURDIR)/bin
 # The filesystem tools live in sbin, which many users' PATH lacks.
 export PATH := $(TOOLS):$(PATH):/usr/sbin:/sbin

@@ -8,7 +8,9 @@ lack() { missing="$missing
   - $1"; }
 
 race=-race
-if [ "$(go env CGO_ENABLED)" != 1 ] || ! command -v "$(go env CC)" >/dev/null; then
+if command -v "$(go env CC)" >/dev/null; then
+	export CGO_ENABLED=1
+else
 	race=""
 	lack "a C compiler: the race detector is off"
 fi

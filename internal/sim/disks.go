@@ -63,7 +63,7 @@ func ImagePath(stateDir, volumeID string) string {
 // addInstance fills a new dev folder, and clears an old one of disks that a killed simulator left.
 func (d *loopDisks) addInstance(id string) error {
 	dir := DevDir(d.dir, id)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(dir)

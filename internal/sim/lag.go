@@ -11,7 +11,8 @@ type version struct {
 // remember adds v's present state to its versions, and drops those that no read can show any more.
 func (c *Cloud) remember(v *Volume) {
 	now := time.Now()
-	versions := append(c.versions[v.ID], version{since: now, volume: v.clone()})
+	versions := c.versions[v.ID]
+	versions = append(versions, version{since: now, volume: v.clone()})
 	for len(versions) > 1 && !versions[1].since.After(now.Add(-c.config.ReadLag)) {
 		versions = versions[1:]
 	}

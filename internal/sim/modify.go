@@ -17,7 +17,7 @@ func (c *Cloud) modifyVolume(r *request) (reply, *refusal) {
 	if refused := cmp.Or(r.require("VolumeId"), volumeRefused, shapeRefused); refused != nil {
 		return nil, refused
 	}
-	target, refused := v.Shape.changedTo(asked)
+	target, refused := v.changedTo(asked)
 	now := time.Now()
 	v.Modified = slices.DeleteFunc(v.Modified, func(start time.Time) bool { return now.Sub(start) >= modificationWindow })
 	switch m := v.Modification; {

@@ -39,7 +39,7 @@ func Realistic() Timing {
 // name alone, so that two drivers meet the same work whatever the order of their calls.
 func (c *Cloud) after(span Span, action string, v *Volume) time.Time {
 	digest := fnv.New64a()
-	digest.Write([]byte(action + "/" + cmp.Or(v.Tag("CSIVolumeName"), v.ID)))
+	_, _ = digest.Write([]byte(action + "/" + cmp.Or(v.Tag("CSIVolumeName"), v.ID)))
 	draw := rand.New(rand.NewPCG(c.config.Seed, digest.Sum64())).NormFloat64()
 	return time.Now().Add(time.Duration(float64(span.Median) * math.Exp(span.Sigma*draw)))
 }

@@ -13,7 +13,7 @@ func TestOneOfReadsWordsAsTyped(t *testing.T) {
 }
 
 func TestOneOfNamesTheNearestWord(t *testing.T) {
-	_, err := OneOf("key", "Encrpyted", []string{"type", "encrypted", "iops"})
+	_, err := OneOf("key", "Encryptd", []string{"type", "encrypted", "iops"})
 	if err == nil || !strings.Contains(err.Error(), `did you mean "encrypted"`) {
 		t.Fatalf("got %v", err)
 	}

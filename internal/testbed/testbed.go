@@ -131,11 +131,11 @@ func (b *Bed) StartPlugin(ctx context.Context, zone string, env []string, args .
 
 // Logs returns what every process has written.
 func (b *Bed) Logs() string {
-	logs := "--- simulator\n" + b.Simulator.Log()
+	logs := []string{"--- simulator\n", b.Simulator.Log()}
 	for _, p := range b.plugins {
-		logs += "--- " + p.name + "\n" + p.Log()
+		logs = append(logs, "--- "+p.name+"\n", p.Log())
 	}
-	return logs
+	return strings.Join(logs, "")
 }
 
 // Close ends every process, and removes every mount, loop device and file.

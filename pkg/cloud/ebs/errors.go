@@ -110,7 +110,7 @@ func classify(act action, err error) *callError {
 }
 
 // meaningOf says what a definite refusal means, and what to do about it.
-func meaningOf(act action, code string) (kind error, advice string) { //nolint:revive // kind is a value, not a failure.
+func meaningOf(act action, code string) (kind error, advice string) { //nolint:revive,staticcheck // kind is a value, not a failure.
 	switch code {
 	case "UnauthorizedOperation", "AccessDenied", "AccessDeniedException":
 		return cloud.ErrDenied, "allow ec2:" + string(act) + " in the controller's IAM policy"

@@ -30,13 +30,7 @@ func (c *Connection) ResizeVolume(ctx context.Context, id cloud.VolumeID, size c
 	started := time.Now()
 	var underWay bool
 	for {
-		v, err := c.existing(id, nextVolume)
-		var seen reading[*modification]
-		if err == nil {
-			if seen, err = nextModification(); err != nil {
-				err = unread(err, "the modifications of volume "+string(id))
-			}
-		}
+		v, seen, err := c.readBoth(id, nextVolume, nextModification)
 		switch {
 		case err != nil && underWay:
 			return 0, interrupted(err, "volume %s is growing to %d GiB", id, size)
@@ -49,11 +43,11 @@ func (c *Connection) ResizeVolume(ctx context.Context, id cloud.VolumeID, size c
 		switch {
 		case !showsOurs && c.lag.mayHide(ours.at, seen.began):
 			// Our request is not visible yet.
-		case m != nil && m.state == types.VolumeModificationStateModifying:
-		case m != nil && m.state == types.VolumeModificationStateFailed && showsOurs:
+		case m.is(types.VolumeModificationStateModifying):
+		case m.is(types.VolumeModificationStateFailed) && showsOurs:
 			c.resizes.forget(id)
 			return 0, cause.Errorf(cloud.ErrUnavailable, "EC2 failed to grow volume %s to %d GiB (status %q); retry", id, m.target, m.message)
-		case m != nil && disagree(v, m) && c.lag.mayHide(started, seen.began):
+		case disagree(v, m) && c.lag.mayHide(started, seen.began):
 			// One of the two reads is behind the other.
 		case v.Size >= size:
 			return v.Size, nil
@@ -69,12 +63,25 @@ func (c *Connection) ResizeVolume(ctx context.Context, id cloud.VolumeID, size c
 	}
 }
 
+func (c *Connection) readBoth(
+	id cloud.VolumeID, nextVolume func() (reading[*volume], error), nextModification func() (reading[*modification], error),
+) (v *volume, seen reading[*modification], err error) {
+	if v, err = c.existing(id, nextVolume); err != nil {
+		return nil, seen, err
+	}
+	if seen, err = nextModification(); err != nil {
+		return nil, seen, unread(err, "the modifications of volume "+string(id))
+	}
+	return v, seen, nil
+}
+
 // disagree reports whether a volume's size is not the one that its latest modification leads to.
 func disagree(v *volume, m *modification) bool {
-	if m.state == types.VolumeModificationStateFailed {
-		return false
-	}
-	return v.Size != m.target
+	return m != nil && !m.is(types.VolumeModificationStateFailed) && v.Size != m.target
+}
+
+func (m *modification) is(state types.VolumeModificationState) bool {
+	return m != nil && m.state == state
 }
 
 func (r resize) lostError(id cloud.VolumeID) error {
