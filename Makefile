@@ -7,6 +7,7 @@ LDFLAGS := -X $(STAMP).version=$(VERSION) -X $(STAMP).commit=$(COMMIT) -X $(STAM
 # The modules that hold tests. tests/tools only pins the tools.
 MODULES := . tests/sanity tests/deploy
 TOOLS := $(CURDIR)/bin/tools
+DEPS := $(CURDIR)/bin/deps
 
 # One set of settings for every target, because each other set compiles the EC2 SDK again.
 export CGO_ENABLED := 0
@@ -18,7 +19,7 @@ export PATH := $(TOOLS):$(PATH):/usr/sbin:/sbin
 .PHONY: help build demo test lint generate clean
 
 help: ## List the targets
-	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build zonal-driver and zonal-sim into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -47,3 +48,11 @@ $(TOOLS)/golangci-lint: tests/tools/go.mod
 
 $(TOOLS)/mockgen: tests/tools/go.mod
 	go -C tests/tools build -o $@ github.com/golang/mock/mockgen
+
+$(DEPS)/helm:
+	hack/fetch.sh conda $@ kubernetes-helm=4.2.0
+
+$(DEPS)/busybox:
+	hack/fetch.sh deb $@ busybox-static
+
+include $(wildcard hack/make/*.mk)
