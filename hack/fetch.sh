@@ -33,7 +33,7 @@ echo "Fetching $*"
 case $source in
 conda)
 	command -v micromamba >/dev/null || fail "micromamba is not on PATH: install it to fetch $*"
-	micromamba create --quiet --yes --root-prefix "$cache/conda" --prefix "$work/root" \
+	MAMBA_REGISTER_ENVS=false micromamba create --quiet --yes --root-prefix "$cache/conda" --prefix "$work/root" \
 		--override-channels --channel conda-forge "$@"
 	;;
 deb | deb-only)
