@@ -1,0 +1,7 @@
+module github.com/zonal-csi/zonal/tests/image
+
+go 1.26.0
+
+require github.com/google/go-containerregistry v0.22.1
+
+require github.com/opencontainers/go-digest v1.0.0 // indirect
