@@ -4,6 +4,12 @@ metadata:
   name: ebs-csi-controller
 spec:
   replicas: 2
+  revisionHistoryLimit: 10
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      # With none, a cluster that has no room for a third pod could never roll.
+      maxUnavailable: 1
   selector:
     matchLabels:
       app: ebs-csi-controller
@@ -18,10 +24,28 @@ spec:
         kubernetes.io/os: linux
       tolerations:
         - {key: CriticalAddonsOnly, operator: Exists}
+      affinity:
+        nodeAffinity:
+          # These kinds of EKS node give pods no instance metadata.
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 1
+              preference:
+                matchExpressions:
+                  - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate, auto, hybrid]}
+      # Preferences only, so that a cluster of one zone or one node runs both replicas. Each revision
+      # is counted by itself, or a rollout could end with both in one zone.
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: topology.kubernetes.io/zone
           whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app: ebs-csi-controller
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
               app: ebs-csi-controller
@@ -31,9 +55,12 @@ spec:
         runAsGroup: 1000
         fsGroup: 1000
         seccompProfile: {type: RuntimeDefault}
+      # Patches address containers by position: keep this order, and add new ones last.
       containers:
         - name: ebs-plugin
           image: localhost/zonal-driver:dev
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - controller
             - --endpoint=unix:///var/lib/csi/sockets/pluginproxy/csi.sock
@@ -41,6 +68,9 @@ spec:
             - --zone-fallback
             - --v=2
           env:
+            - name: CSI_NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
             - name: AWS_ACCESS_KEY_ID
               valueFrom:
                 secretKeyRef: {name: aws-secret, key: key_id, optional: true}
@@ -52,13 +82,17 @@ spec:
                 configMapKeyRef: {name: aws-meta, key: endpoint, optional: true}
           ports:
             - {name: healthz, containerPort: 9808}
+          readinessProbe:
+            httpGet: {path: /healthz, port: healthz}
+            periodSeconds: 5
+            timeoutSeconds: 15
           livenessProbe:
             httpGet: {path: /healthz, port: healthz}
             initialDelaySeconds: 10
-            timeoutSeconds: 10
+            timeoutSeconds: 15
             failureThreshold: 5
           volumeMounts:
-            - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy}
+            - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}
           resources:
             requests: {cpu: 10m, memory: 40Mi}
             limits: {memory: 256Mi}
@@ -68,6 +102,8 @@ spec:
             capabilities: {drop: [ALL]}
         - name: csi-provisioner
           image: registry.k8s.io/sig-storage/csi-provisioner:v6.4.1
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --csi-address=/var/lib/csi/sockets/pluginproxy/csi.sock
             - --leader-election=true
@@ -78,8 +114,9 @@ spec:
             - --strict-topology
             - --extra-create-metadata
             - --default-fstype=ext4
+            - --v=2
           volumeMounts:
-            - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy}
+            - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}
           resources:
             requests: {cpu: 10m, memory: 40Mi}
             limits: {memory: 256Mi}
@@ -89,6 +126,8 @@ spec:
             capabilities: {drop: [ALL]}
         - name: csi-attacher
           image: registry.k8s.io/sig-storage/csi-attacher:v4.12.0
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --csi-address=/var/lib/csi/sockets/pluginproxy/csi.sock
             - --leader-election=true
@@ -96,8 +135,11 @@ spec:
             - --kube-api-burst=100
             - --worker-threads=100
             - --timeout=6m
+            # Tells kubelet when a node is out of attachment slots, so that it asks for the limit again.
+            - --feature-gates=MutableCSINodeAllocatableCount=true
+            - --v=2
           volumeMounts:
-            - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy}
+            - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}
           resources:
             requests: {cpu: 10m, memory: 40Mi}
             limits: {memory: 256Mi}
@@ -107,17 +149,20 @@ spec:
             capabilities: {drop: [ALL]}
         - name: csi-resizer
           image: registry.k8s.io/sig-storage/csi-resizer:v2.3.1
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --csi-address=/var/lib/csi/sockets/pluginproxy/csi.sock
+            # Online expansion does not need it, and it would have to watch every pod.
+            - --handle-volume-inuse-error=false
             - --leader-election=true
             - --kube-api-qps=20
             - --kube-api-burst=100
             - --workers=100
             - --timeout=60s
-            # Online expansion does not need it, and it would have to watch every pod.
-            - --handle-volume-inuse-error=false
+            - --v=2
           volumeMounts:
-            - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy}
+            - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}
           resources:
             requests: {cpu: 10m, memory: 40Mi}
             limits: {memory: 256Mi}
@@ -127,11 +172,13 @@ spec:
             capabilities: {drop: [ALL]}
         - name: liveness-probe
           image: registry.k8s.io/sig-storage/livenessprobe:v2.19.0
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
-            - --csi-address=/var/lib/csi/sockets/pluginproxy/csi.sock
+            - --csi-address=/csi/csi.sock
             - --probe-timeout=10s
           volumeMounts:
-            - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy}
+            - {name: socket-dir, mountPath: /csi}
           resources:
             requests: {cpu: 10m, memory: 40Mi}
             limits: {memory: 256Mi}

@@ -1,5 +1,6 @@
-# Names, selectors, service accounts and socket paths are aws-ebs-csi-driver's, so that IAM trust
-# policies and registered sockets carry over.
+# Object names, selectors, service accounts and socket paths are aws-ebs-csi-driver's, and so are the
+# keys that an apply merges lists by: container, port, variable and volume names, and mount paths to
+# the last slash. Applying this over that driver therefore upgrades it in place.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: kube-system
@@ -7,6 +8,7 @@ resources:
   - csidriver.yaml
   - rbac.yaml
   - controller.yaml
+  - disruptionbudget.yaml
   - node.yaml
   - storageclass.yaml
 labels:

@@ -3,6 +3,7 @@ kind: DaemonSet
 metadata:
   name: ebs-csi-node
 spec:
+  revisionHistoryLimit: 10
   selector:
     matchLabels:
       app: ebs-csi-node
@@ -18,6 +19,8 @@ spec:
       serviceAccountName: ebs-csi-node-sa
       # The plugin must outlive every workload on its node, or their volumes cannot be unmounted.
       priorityClassName: system-node-critical
+      # The driver gives the calls in flight 25 s.
+      terminationGracePeriodSeconds: 30
       tolerations:
         - operator: Exists
       nodeSelector:
@@ -31,20 +34,31 @@ spec:
       securityContext:
         runAsUser: 0
         runAsGroup: 0
+      # Patches address containers by position: keep this order, and add new ones last.
       containers:
         - name: ebs-plugin
           image: localhost/zonal-driver:dev
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - node
             - --endpoint=unix:///csi/csi.sock
             - --require-shared-mounts
             - --v=2
+          env:
+            - name: CSI_NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
           ports:
             - {name: healthz, containerPort: 9808}
+          readinessProbe:
+            httpGet: {path: /healthz, port: healthz}
+            periodSeconds: 5
+            timeoutSeconds: 15
           livenessProbe:
             httpGet: {path: /healthz, port: healthz}
             initialDelaySeconds: 10
-            timeoutSeconds: 10
+            timeoutSeconds: 15
             failureThreshold: 5
           volumeMounts:
             - {name: kubelet-dir, mountPath: /var/lib/kubelet, mountPropagation: Bidirectional}
@@ -58,16 +72,22 @@ spec:
             readOnlyRootFilesystem: true
         - name: node-driver-registrar
           image: registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.17.0
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --csi-address=/csi/csi.sock
-            - --kubelet-registration-path=/var/lib/kubelet/plugins/ebs.csi.aws.com/csi.sock
+            - --kubelet-registration-path=$(DRIVER_REG_SOCK_PATH)
             - --http-endpoint=:9809
+            - --v=2
+          env:
+            - name: DRIVER_REG_SOCK_PATH
+              value: /var/lib/kubelet/plugins/ebs.csi.aws.com/csi.sock
           ports:
-            - {name: registration, containerPort: 9809}
+            - {name: healthz-ndr, containerPort: 9809}
           livenessProbe:
-            httpGet: {path: /healthz, port: registration}
+            httpGet: {path: /healthz, port: healthz-ndr}
             initialDelaySeconds: 10
-            timeoutSeconds: 10
+            timeoutSeconds: 15
             failureThreshold: 5
           volumeMounts:
             - {name: plugin-dir, mountPath: /csi}
@@ -81,8 +101,11 @@ spec:
             capabilities: {drop: [ALL]}
         - name: liveness-probe
           image: registry.k8s.io/sig-storage/livenessprobe:v2.19.0
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --csi-address=/csi/csi.sock
+            - --probe-timeout=10s
           volumeMounts:
             - {name: plugin-dir, mountPath: /csi}
           resources:
