@@ -1,0 +1,85 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: ebs-csi-controller-provisioner
+  namespace: kube-system
+  labels:
+    app: ebs-csi-controller-provisioner
+    app.kubernetes.io/name: aws-ebs-csi-driver
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "3302"
+spec:
+  selector:
+    app: ebs-csi-controller
+  ports:
+    - {name: metrics, port: 3302, targetPort: metrics-prov}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: ebs-csi-controller-attacher
+  namespace: kube-system
+  labels:
+    app: ebs-csi-controller-attacher
+    app.kubernetes.io/name: aws-ebs-csi-driver
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "3303"
+spec:
+  selector:
+    app: ebs-csi-controller
+  ports:
+    - {name: metrics, port: 3303, targetPort: metrics-attach}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: ebs-csi-controller-resizer
+  namespace: kube-system
+  labels:
+    app: ebs-csi-controller-resizer
+    app.kubernetes.io/name: aws-ebs-csi-driver
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "3304"
+spec:
+  selector:
+    app: ebs-csi-controller
+  ports:
+    - {name: metrics, port: 3304, targetPort: metrics-resizer}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: ebs-csi-controller-liveness-probe
+  namespace: kube-system
+  labels:
+    app: ebs-csi-controller-liveness-probe
+    app.kubernetes.io/name: aws-ebs-csi-driver
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "3305"
+spec:
+  selector:
+    app: ebs-csi-controller
+  ports:
+    - {name: metrics, port: 3305, targetPort: metrics-lp}
+---
+# Its port goes by name, so it has no endpoints without the snapshots component.
+apiVersion: v1
+kind: Service
+metadata:
+  name: ebs-csi-controller-snapshotter
+  namespace: kube-system
+  labels:
+    app: ebs-csi-controller-snapshotter
+    app.kubernetes.io/name: aws-ebs-csi-driver
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "3306"
+spec:
+  selector:
+    app: ebs-csi-controller
+  ports:
+    - {name: metrics, port: 3306, targetPort: metrics-snap}

@@ -1,0 +1,10 @@
+# EKS, with a Pod Identity association for kube-system/ebs-csi-controller-sa. Create that first.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+images:
+  # Edit this: the image that you pushed.
+  - {name: localhost/zonal-driver, newName: localhost/zonal-driver, newTag: dev}
+patches:
+  - path: controller.yaml
