@@ -102,7 +102,8 @@ func (m *Mounter) mount(dev device, path string, filesystem Filesystem, access A
 	if access.readOnly() {
 		options = append(options, "ro")
 	}
-	err := m.mounts.MountSensitiveWithoutSystemd(dev.path, path, string(filesystem), options, access.MountFlags.options)
+	// Without -n, mount records options such as _netdev under /run, and fails on our read-only root.
+	err := m.mounts.MountSensitiveWithoutSystemdWithMountFlags(dev.path, path, string(filesystem), options, access.MountFlags.options, []string{"-n"})
 	if err != nil {
 		return cause.Errorf(ErrPrecondition, "cannot mount %s as %s at %q: %s; check the mount options, and the node's kernel log",
 			dev.path, filesystem, path, access.MountFlags.conceal(commandOutput(err)))

@@ -42,6 +42,21 @@ func TestMountFlagsReachTheMount(t *testing.T) {
 	}
 }
 
+func TestUserspaceMountFlagsNeedNoWritableRoot(t *testing.T) {
+	r := newRig(t, 64*mib, Options{})
+	run := filepath.Join(r.dir, "run")
+	r.must(os.Mkdir(run, 0o750))
+	r.must(unix.Mount("run", run, "tmpfs", unix.MS_RDONLY, ""))
+	t.Setenv("LIBMOUNT_UTAB", filepath.Join(run, "mount", "utab"))
+
+	access := Access{MountFlags: r.flags("_netdev", "x-systemd.device-timeout=5")}
+	r.must(r.stage(access))
+	r.must(r.publish(r.target, access))
+	r.must(r.Unpublish(volumeID, r.target))
+	r.must(r.unstage())
+	r.expectUnmounted(r.staging)
+}
+
 func TestXFSVolumeAndItsCopyShareANode(t *testing.T) {
 	r := newRig(t, 320*mib, Options{})
 	r.fill(XFS)
