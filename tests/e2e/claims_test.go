@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// shippedClass is the StorageClass that comes with the driver.
+const shippedClass = "zonal"
+
+func (s *scenario) createClaim(name, class string) {
+	s.Helper()
+	_, err := s.kube.CoreV1().PersistentVolumeClaims(s.namespace).Create(s.ctx(), &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: corev1.PersistentVolumeClaimSpec{
+			StorageClassName: &class,
+			AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Resources:        corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+		},
+	}, metav1.CreateOptions{})
+	s.must(err)
+}
+
+func (s *scenario) awaitClaim(name, state string, wanted func(corev1.PersistentVolumeClaimStatus) bool) (claim *corev1.PersistentVolumeClaim) {
+	s.Helper()
+	s.await("claim "+name+" to be "+state, func() (err error) {
+		claim, err = s.kube.CoreV1().PersistentVolumeClaims(s.namespace).Get(s.ctx(), name, metav1.GetOptions{})
+		if err == nil && !wanted(claim.Status) {
+			err = fmt.Errorf("it is %s with %s and the conditions %v", claim.Status.Phase, claim.Status.Capacity.Storage(), claim.Status.Conditions)
+		}
+		return err
+	})
+	return claim
+}
+
+// persistentVolume waits for a claim to be bound.
+func (s *scenario) persistentVolume(claim string) *corev1.PersistentVolume {
+	s.Helper()
+	bound := s.awaitClaim(claim, "bound", func(status corev1.PersistentVolumeClaimStatus) bool { return status.Phase == corev1.ClaimBound })
+	pv, err := s.kube.CoreV1().PersistentVolumes().Get(s.ctx(), bound.Spec.VolumeName, metav1.GetOptions{})
+	s.must(err)
+	return pv
+}
+
+func (s *scenario) volumeID(claim string) string {
+	s.Helper()
+	return s.persistentVolume(claim).Spec.CSI.VolumeHandle
+}
+
+// expectZone checks both where a claim's volume is and where its PV says that it is.
+func (s *scenario) expectZone(claim, zone string) {
+	s.Helper()
+	if got := aws.ToString(s.cloudVolume(claim).AvailabilityZone); got != zone {
+		s.Errorf("the volume of claim %s is in %s, want %s", claim, got, zone)
+	}
+	want := &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{zone}}},
+	}}}}
+	if got := s.persistentVolume(claim).Spec.NodeAffinity; !reflect.DeepEqual(got, want) {
+		s.Errorf("the PV of claim %s has the affinity %v, want %v", claim, got, want)
+	}
+}
+
+func (s *scenario) awaitNoPersistentVolumes() {
+	s.Helper()
+	s.await("the PVs to go", func() error {
+		volumes, err := s.kube.CoreV1().PersistentVolumes().List(s.ctx(), metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		for _, pv := range volumes.Items {
+			if claim := pv.Spec.ClaimRef; claim != nil && claim.Namespace == s.namespace {
+				return fmt.Errorf("%s is %s, with the finalizers %v", pv.Name, pv.Status.Phase, pv.Finalizers)
+			}
+		}
+		return nil
+	})
+}
+
+// awaitWarning waits for a warning that `kubectl describe` would show for the named object.
+func (s *scenario) awaitWarning(object, text string) {
+	s.Helper()
+	s.await(fmt.Sprintf("a warning %q on %s", text, object), func() error {
+		events, err := s.kube.CoreV1().Events(s.namespace).List(s.ctx(), metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + object})
+		if err != nil {
+			return err
+		}
+		for _, event := range events.Items {
+			if strings.Contains(event.Message, text) {
+				s.Logf("%s: %s: %s", object, event.Reason, event.Message)
+				return nil
+			}
+		}
+		return fmt.Errorf("it has %d others", len(events.Items))
+	})
+}

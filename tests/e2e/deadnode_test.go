@@ -1,0 +1,123 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestDeadNodeKeepsItsVolumeUntilPoweredOff(t *testing.T) {
+	need(t, suite.nodeCommand != "", "-node-command")
+	s := begin(t)
+	dead, written := s.strandPod()
+
+	// A second report shows that a retry does not force the detach either.
+	first := s.awaitBusyDetach(dead, metav1.Time{})
+	s.awaitBusyDetach(dead, first)
+	s.awaitAttachment("data", dead, types.VolumeAttachmentStateBusy)
+	if pod, err := s.failoverPod(dead); err == nil {
+		t.Fatalf("pod %s started while %s had the volume mounted", pod.Name, dead)
+	}
+
+	s.operate(dead, powerOff)
+	s.expectFailover(dead, written)
+}
+
+func TestDeadNodeLosesItsVolumeToAForcedDetach(t *testing.T) {
+	need(t, suite.nodeCommand != "", "-node-command")
+	s := begin(t)
+	s.reconfigure(kustomization{Patches: []kustomizePatch{controllerFlag("--force-detach-after=3s")}})
+	s.expectFailover(s.strandPod())
+}
+
+// strandPod runs the failover example, cuts its node off with the volume mounted, and declares the
+// node out of service.
+func (s *scenario) strandPod() (node string, written proof) {
+	s.Helper()
+	s.apply("failover", "us-west-2a", s.zoneWithoutController(2))
+	pod := s.awaitFailoverPod("")
+	node, written = pod.Spec.NodeName, s.writeProof(pod.Name)
+
+	s.must(s.captureLogs(s.ctx()))
+	s.afterwards(func() { s.revive(node) })
+	s.operate(node, cutNetwork)
+	s.setOutOfService(node, true)
+	return node, written
+}
+
+// revive goes through a power cycle, so that no mount is left of a disk that was taken away.
+func (s *scenario) revive(node string) {
+	s.operate(node, powerOff)
+	s.operate(node, powerOn)
+	s.setOutOfService(node, false)
+	s.await(node+" to take pods", func() error {
+		if now := s.node(node); !takesPods(now) {
+			return fmt.Errorf("it has the taints %v", now.Spec.Taints)
+		}
+		return nil
+	})
+	s.awaitDriver()
+	s.instanceOf(node)
+}
+
+func (s *scenario) expectFailover(dead string, written proof) {
+	s.Helper()
+	pod := s.awaitFailoverPod(dead)
+	s.awaitAttachment("data", pod.Spec.NodeName, types.VolumeAttachmentStateAttached)
+	s.checkProof(pod.Name, written)
+}
+
+// failoverPod finds the example's pod running on any node but one.
+func (s *scenario) failoverPod(notOn string) (*corev1.Pod, error) {
+	s.Helper()
+	pods, err := s.kube.CoreV1().Pods(s.namespace).List(s.ctx(), metav1.ListOptions{})
+	s.must(err)
+	var states []string
+	for _, pod := range pods.Items {
+		if running(&pod) && pod.Spec.NodeName != notOn {
+			return &pod, nil
+		}
+		states = append(states, describePod(&pod))
+	}
+	return nil, fmt.Errorf("the pods are %q", states)
+}
+
+func (s *scenario) awaitFailoverPod(notOn string) (pod *corev1.Pod) {
+	s.Helper()
+	s.await("the Deployment's pod to run", func() (err error) {
+		pod, err = s.failoverPod(notOn)
+		return err
+	})
+	return pod
+}
+
+// awaitBusyDetach waits for the attachment to report a busy detach after a time, and says when it did.
+func (s *scenario) awaitBusyDetach(node string, after metav1.Time) (reported metav1.Time) {
+	s.Helper()
+	volume := s.persistentVolume("data").Name
+	s.await("a report of a busy detach", func() error {
+		attachments, err := s.kube.StorageV1().VolumeAttachments().List(s.ctx(), metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		for _, va := range attachments.Items {
+			if source := va.Spec.Source.PersistentVolumeName; source == nil || *source != volume || va.Spec.NodeName != node {
+				continue
+			}
+			failure := va.Status.DetachError
+			if failure == nil || !strings.Contains(failure.Message, "is busy") || !after.Before(&failure.Time) {
+				return fmt.Errorf("the detach error is %v", failure)
+			}
+			s.Log(failure.Message)
+			reported = failure.Time
+			return nil
+		}
+		return errors.New("the attachment is gone")
+	})
+	return reported
+}

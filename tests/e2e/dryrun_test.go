@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestOverlaysPassADryRun(t *testing.T) {
+	t.Parallel()
+	s := begin(t)
+	for _, file := range s.glob(filepath.Join(repository, "deploy/kubernetes/overlays/*/kustomization.yaml")) {
+		folder := filepath.Dir(file)
+		s.dryRun("overlay "+filepath.Base(folder), s.kustomize(folder))
+	}
+}
+
+func TestComponentsPassADryRun(t *testing.T) {
+	t.Parallel()
+	s := begin(t)
+	base := filepath.Join(repository, "deploy/kubernetes/base")
+	for _, file := range s.glob(filepath.Join(componentFolder("*"), "kustomization.yaml")) {
+		folder := filepath.Dir(file)
+		s.dryRun("component "+filepath.Base(folder), s.kustomize(s.write(kustomization{Resources: []string{base}, Components: []string{folder}})))
+	}
+}
+
+func TestChartPassesADryRun(t *testing.T) {
+	t.Parallel()
+	_, err := exec.LookPath("helm")
+	need(t, err == nil, "helm on PATH")
+	s := begin(t)
+	server, err := s.kube.Discovery().ServerVersion()
+	s.must(err)
+
+	chart := filepath.Join(repository, "deploy/helm/zonal")
+	for _, values := range append([]string{filepath.Join(chart, "values.yaml")}, s.glob(filepath.Join(chart, "ci/*-values.yaml"))...) {
+		// The chart's selectors differ from the installed ones and cannot change, so it gets a namespace of its own.
+		manifests, err := s.run("", "helm", "template", "zonal", chart, "--namespace="+s.namespace, "--kube-version="+server.GitVersion, "--values="+values)
+		s.must(err)
+		s.dryRun("chart with "+filepath.Base(values), manifests)
+	}
+}
+
+// dryRun has the API server judge manifests. A warning, such as for a deprecated or unknown field, fails.
+func (s *scenario) dryRun(name, manifests string) {
+	s.Helper()
+	out, err := s.kubectl(manifests, "apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--output=name", "--filename=-")
+	if err != nil {
+		s.Errorf("%s: %v", name, err)
+		return
+	}
+	s.Logf("%s: %d objects accepted", name, len(strings.Fields(out)))
+}

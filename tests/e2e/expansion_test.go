@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// It uses XFS, which grows while mounted even where the node lacks CAP_SYS_RESOURCE.
+func TestOnlineGrowthUnderAWriter(t *testing.T) {
+	t.Parallel()
+	s := begin(t)
+	s.apply("online-expansion")
+	s.awaitRunning("app")
+	s.expectFilesystem("app", "xfs")
+	written := s.writeProof("app")
+	s.awaitMoreWrites("app")
+
+	s.askForTwoGiB("data")
+	s.awaitTwoGiB("app", "data")
+
+	// The pod ends at its first failed write, and is not restarted.
+	s.awaitMoreWrites("app")
+	s.expectOutput("app", `head -n -1 /data/count | awk '$1 != NR {wrong++} END {print wrong + 0}'`, "0")
+	s.checkProof("app", written)
+}
+
+func TestOfflineGrowthWaitsForThePodToStop(t *testing.T) {
+	s := begin(t)
+	s.reconfigure(kustomization{Components: []string{componentFolder("offline-expansion")}})
+	s.apply("offline-expansion")
+	pod := s.awaitRunning("app")
+	s.expectFilesystem("app", "ext4")
+	written := s.writeProof("app")
+
+	s.askForTwoGiB("data")
+	s.awaitWarning("data", "volume in use")
+	if size := aws.ToInt32(s.cloudVolume("data").Size); size != 1 {
+		t.Fatalf("the volume grew to %d GiB while in use", size)
+	}
+
+	s.stop(pod)
+	s.awaitClaim("data", "waiting for a node", func(status corev1.PersistentVolumeClaimStatus) bool {
+		return slices.ContainsFunc(status.Conditions, func(c corev1.PersistentVolumeClaimCondition) bool {
+			return c.Type == corev1.PersistentVolumeClaimFileSystemResizePending
+		})
+	})
+	s.apply("offline-expansion/pod.yaml")
+	s.awaitRunning("app")
+	s.awaitTwoGiB("app", "data")
+	s.checkProof("app", written)
+}
+
+func (s *scenario) askForTwoGiB(claim string) {
+	s.Helper()
+	_, err := s.kube.CoreV1().PersistentVolumeClaims(s.namespace).Patch(s.ctx(), claim, types.MergePatchType,
+		[]byte(`{"spec": {"resources": {"requests": {"storage": "2Gi"}}}}`), metav1.PatchOptions{})
+	s.must(err)
+}
+
+// awaitTwoGiB waits for the claim's status, and then holds the cloud and the filesystem to it.
+func (s *scenario) awaitTwoGiB(pod, claim string) {
+	s.Helper()
+	s.awaitClaim(claim, "2Gi with nothing pending", func(status corev1.PersistentVolumeClaimStatus) bool {
+		return status.Capacity.Storage().Value() == 2<<30 && len(status.AllocatedResourceStatuses) == 0
+	})
+	s.awaitCloudSize(claim, 2)
+	// A filesystem keeps some of the disk for itself.
+	if mib := s.number(pod, `df -Pm /data | awk 'NR == 2 {print $2}'`); mib < 1800 {
+		s.Errorf("the filesystem has %d MiB, want nearly 2048", mib)
+	}
+}
+
+func (s *scenario) awaitMoreWrites(pod string) {
+	s.Helper()
+	const count = "wc -l < /data/count"
+	before := s.number(pod, count)
+	s.await("the pod to write", func() error {
+		if s.number(pod, count) == before {
+			return fmt.Errorf("it has stopped at %d lines", before)
+		}
+		return nil
+	})
+}
+
+func (s *scenario) number(pod, script string) int {
+	s.Helper()
+	n, err := strconv.Atoi(s.shell(pod, script))
+	s.must(err)
+	return n
+}

@@ -1,0 +1,50 @@
+package e2e
+
+import (
+	"regexp"
+	"testing"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+// rbacDenial is what the closing audit looks for in the logs. "forbidden" alone would also match an
+// event that came too late for its namespace.
+var rbacDenial = regexp.MustCompile(`forbidden: User .* cannot \w+ `)
+
+func TestDriverIsNotClusterAdmin(t *testing.T) {
+	t.Parallel()
+	s := begin(t)
+	type attributes = authorizationv1.ResourceAttributes
+	for _, w := range []workload{controller, nodePlugin} {
+		config := rest.CopyConfig(s.config)
+		config.Impersonate.UserName = "system:serviceaccount:" + s.driverNamespace + ":" + s.driverPods(w)[0].Spec.ServiceAccountName
+		account, err := kubernetes.NewForConfig(config)
+		s.must(err)
+
+		for action, want := range map[attributes]bool{
+			{Verb: "*", Group: "*", Resource: "*"}:                                                false,
+			{Verb: "get", Resource: "secrets", Namespace: s.driverNamespace}:                      false,
+			{Verb: "create", Resource: "pods", Namespace: s.driverNamespace}:                      false,
+			{Verb: "delete", Resource: "persistentvolumeclaims", Namespace: s.namespace}:          false,
+			{Verb: "patch", Resource: "nodes"}:                                                    false,
+			{Verb: "create", Group: "rbac.authorization.k8s.io", Resource: "clusterrolebindings"}: false,
+			{Verb: "create", Resource: "persistentvolumes"}:                                       w == controller,
+		} {
+			review, err := account.AuthorizationV1().SelfSubjectAccessReviews().Create(s.ctx(), &authorizationv1.SelfSubjectAccessReview{
+				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &action},
+			}, metav1.CreateOptions{})
+			s.must(err)
+			if review.Status.Allowed != want {
+				t.Errorf("may %s %s %s? got %t, want %t", w, action.Verb, action.Resource, review.Status.Allowed, want)
+			}
+		}
+
+		_, err = account.CoreV1().Secrets(s.namespace).List(s.ctx(), metav1.ListOptions{})
+		if err == nil || !rbacDenial.MatchString(err.Error()) {
+			t.Errorf("listing Secrets as %s gives %v, want a denial that the closing audit would recognise", w, err)
+		}
+	}
+}
