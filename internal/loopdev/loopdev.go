@@ -141,20 +141,26 @@ func Find(label string, backedBy func(path string) bool) (*Device, error) {
 		if err != nil {
 			continue
 		}
-		device, err := open(number, os.O_RDONLY)
-		if errors.Is(err, unix.ENXIO) || errors.Is(err, fs.ErrNotExist) {
-			continue // It was unbound or removed since the listing.
+		if device, err := openIf(number, func(found string) bool { return found == label }); device != nil || err != nil {
+			return device, err
 		}
-		if err != nil {
-			return nil, err
-		}
-		info, err := unix.IoctlLoopGetStatus64(device.fd())
-		if err == nil && unix.ByteSliceToString(info.File_name[:]) == label {
-			return device, nil
-		}
-		_ = device.Close()
 	}
 	return nil, nil
+}
+
+// openIf opens a device that is bound, and whose label is accepted by ours. Otherwise it returns nil.
+func openIf(number int, ours func(label string) bool) (*Device, error) {
+	device, err := open(number, os.O_RDONLY)
+	if errors.Is(err, unix.ENXIO) || errors.Is(err, fs.ErrNotExist) {
+		return nil, nil // It has been unbound or removed.
+	}
+	if err != nil {
+		return nil, err
+	}
+	if info, err := unix.IoctlLoopGetStatus64(device.fd()); err == nil && ours(unix.ByteSliceToString(info.File_name[:])) {
+		return device, nil
+	}
+	return nil, device.Close()
 }
 
 // open makes the device's node if it is missing, as in a container whose /dev is not the host's.
@@ -213,13 +219,8 @@ func (d *Device) Close() error { return d.file.Close() }
 // Detach unbinds the device, at once or when its last user lets go, and closes it.
 func (d *Device) Detach() error {
 	err := errors.Join(unix.IoctlSetInt(d.fd(), unix.LOOP_CLR_FD, 0), d.Close())
-	if !d.created {
-		return err
-	}
-	if control, openErr := os.OpenFile(controlPath, os.O_RDWR, 0); openErr == nil {
-		// The kernel refuses while anyone still uses the device.
-		_ = unix.IoctlSetInt(int(control.Fd()), unix.LOOP_CTL_REMOVE, d.number)
-		_ = control.Close()
+	if d.created {
+		_ = Remove(d.number) // It stays while anyone still uses it.
 	}
 	return err
 }

@@ -1,0 +1,57 @@
+# The local cluster, and the suite that runs on it.
+
+NODES ?= 3
+OVERLAY := $(CURDIR)/deploy/kubernetes/overlays/local
+SIDECARS := csi-provisioner csi-attacher csi-resizer csi-snapshotter csi-node-driver-registrar livenessprobe
+
+.PHONY: cluster-up cluster-down e2e cluster-parts bin/cluster bin/e2e.test
+
+cluster-up: cluster-parts ## Start Kubernetes in three zones on the simulator, with Zonal (as root)
+	@bin/cluster up --nodes=$(NODES) --overlay=$(OVERLAY)
+
+cluster-down: bin/cluster ## Remove that cluster
+	@bin/cluster down
+
+e2e: cluster-parts bin/e2e.test ## Run the Kubernetes suite on a cluster of its own (as root)
+	@cd tests/e2e && $(ZONAL_BIN)/cluster run --nodes=4 --overlay=$(OVERLAY) $(ZONAL_BIN)/e2e.test \
+		-test.v -test.parallel=8 -test.timeout=25m -overlay=$(OVERLAY) \
+		-kubeconfig=$(ZONAL_BIN)/cluster-state/admin.kubeconfig -simulator=http://10.77.0.1:8773 \
+		-node-command='$(ZONAL_BIN)/cluster node' -logs=$(ZONAL_BIN)/logs/cluster/e2e $(E2E_ARGS)
+
+cluster-parts: $(DEPS)/kubernetes $(DEPS)/runtime $(DEPS)/helm $(DEPS)/snapshot-crds build image bin/cluster \
+	$(SIDECARS:%=bin/images/%.tar) bin/images/busybox.tar bin/images/pause.tar
+
+bin/cluster:
+	@go build -o $@ ./tests/cluster
+
+bin/e2e.test:
+	go -C tests/e2e test -c -o $(CURDIR)/$@ .
+
+$(DEPS)/kubernetes:
+	hack/fetch.sh conda $@ kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
+
+$(DEPS)/runtime:
+	hack/fetch.sh deb $@ containerd runc containernetworking-plugins
+
+$(DEPS)/snapshot-crds: tests/e2e/go.mod bin/sidecars/built
+	rm -rf $@
+	cp -r --no-preserve=mode "$$(go -C tests/e2e list -m -f '{{.Dir}}' github.com/kubernetes-csi/external-snapshotter/client/v8)/config/crd" $@
+
+# The real sidecars are that module's tools. The attacher is our stand-in.
+bin/sidecars/built: tests/e2e/go.mod $(wildcard tests/e2e/csi-attacher/*.go)
+	go -C tests/e2e build -ldflags='-s -w' -o $(ZONAL_BIN)/sidecars/ tool ./csi-attacher
+	@touch $@
+
+bin/images/%.tar: bin/sidecars/built $(TOOLS)/pack
+	@rm -rf $@.d && mkdir -p $@.d && ln bin/sidecars/$* $@.d/
+	@pack --name localhost/$*:dev --rootfs $@.d --entrypoint /$* --uncompressed --output $@
+	@rm -r $@.d
+
+# Debian's busybox under the name that the examples use. It also serves as each pod's pause.
+bin/images/busybox.tar bin/images/pause.tar &: $(DEPS)/busybox $(TOOLS)/pack
+	@rm -rf bin/images/busybox.d && mkdir -p bin/images/busybox.d/bin && mkdir -m 1777 bin/images/busybox.d/tmp
+	@cd bin/images/busybox.d/bin && cp "$$(find $(DEPS)/busybox -path '*/bin/busybox')" . && \
+		for applet in $$(./busybox --list); do [ -e $$applet ] || ln -s busybox $$applet; done
+	@pack --name docker.io/library/busybox:1.35 --rootfs bin/images/busybox.d --uncompressed --output bin/images/busybox.tar
+	@pack --name localhost/pause:dev --rootfs bin/images/busybox.d --entrypoint /bin/sleep --entrypoint inf --uncompressed --output bin/images/pause.tar
+	@rm -r bin/images/busybox.d

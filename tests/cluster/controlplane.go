@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+)
+
+const (
+	bridge = "cluster0"
+	// featureGates lets kubelet ask again for a node's attach limit, as the CSIDriver object wants.
+	featureGates = "--feature-gates=MutableCSINodeAllocatableCount=true"
+)
+
+// runControlPlane is the first process of the outer namespaces. It ends if any of its daemons does.
+func runControlPlane(ctx context.Context, home folders) error {
+	r, err := home.record()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	start := func(name string, args ...string) func() error {
+		return func() error {
+			cmd, name := daemon(name, args...), filepath.Base(name)
+			if err := startLogged(cmd, inside.logs(name+".log")); err != nil {
+				return err
+			}
+			go func() { cancel(fmt.Errorf("%s ended (%w): see %[1]s.log", name, cmd.Wait())) }()
+			return nil
+		}
+	}
+	kubectl := func(what string, args ...string) func() error {
+		args = append(args, "--kubeconfig="+inside.kubeconfig("admin"))
+		return func() error { return await(ctx, what, func() error { return command(ctx, "kubectl", args...) }) }
+	}
+	machines := newMachines(r)
+
+	err = inOrder(
+		func() error { return shutOutHost(home) },
+		func() error { return makeNetwork(ctx, r.Nodes) },
+		start(inside.path("zonal-sim"), simulatorArgs(r.Nodes)...),
+		start("etcd", "--data-dir=/run/etcd"),
+		start("kube-apiserver", apiServerArgs()...),
+		func() error {
+			return await(ctx, "the simulator", func() error { _, err := sim.ReadEndpoints(inside.state("sim")); return err })
+		},
+		kubectl("the API server", "get", "--raw=/readyz"),
+		start("kube-controller-manager", controllerManagerArgs()...),
+		start("kube-scheduler", "--kubeconfig="+inside.kubeconfig("scheduler"), "--leader-elect=false", "--secure-port=0"),
+		func() error { return machines.serve(ctx, cancel) },
+		kubectl("the snapshot CRDs", "get", "volumesnapshots,volumesnapshotcontents,volumesnapshotclasses"),
+		start(inside.path("sidecars", "snapshot-controller"), "--kubeconfig="+inside.kubeconfig("admin")),
+	)
+	if err != nil {
+		return err
+	}
+	return trackLoops(ctx, r)
+}
+
+// shutOutHost leaves the bin folder as the only place on the root filesystem that can be written.
+func shutOutHost(home folders) error {
+	return mountAll(bound(string(home), string(inside)), readOnly("/"), fresh("proc", "/proc"), fresh("tmpfs", "/run"), fresh("tmpfs", "/tmp"))
+}
+
+// makeNetwork makes the bridge that nodes hang on. It has no default route and no link to the host.
+func makeNetwork(ctx context.Context, nodes []node) error {
+	lines := []string{
+		"link set lo up",
+		// A bridge with no address of its own takes that of a port, and changes it as nodes stop.
+		"link add " + bridge + " address 02:00:00:00:00:ff up type bridge",
+		"address add " + controlAddress + "/24 dev " + bridge,
+		"address add " + apiAddress + "/32 dev " + bridge,
+	}
+	for _, n := range nodes {
+		lines = append(lines, "route add "+n.podRange()+" via "+n.address())
+	}
+	if err := ip(ctx, lines...); err != nil {
+		return err
+	}
+	return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0o600) // Each network namespace has its own.
+}
+
+func simulatorArgs(nodes []node) []string {
+	args := []string{"--listen=" + ec2Address, "--state-dir=" + inside.state("sim"), "--disks=loop", "--v=2"}
+	for _, n := range nodes {
+		args = append(args, "--instance="+n.instance()+"="+n.zone()+":"+instanceType)
+	}
+	return args
+}
+
+func apiServerArgs() []string {
+	certificate, key := inside.state("server.crt"), inside.state("server.key")
+	return []string{
+		"--etcd-servers=http://127.0.0.1:2379", "--secure-port=443", "--advertise-address=" + controlAddress,
+		"--service-cluster-ip-range=" + serviceRange, "--allow-privileged", featureGates,
+		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction",
+		"--client-ca-file=" + inside.state("ca.crt"), "--tls-cert-file=" + certificate, "--tls-private-key-file=" + key,
+		"--kubelet-client-certificate=" + certificate, "--kubelet-client-key=" + key, "--kubelet-preferred-address-types=InternalIP",
+		"--service-account-issuer=https://" + apiAddress, "--service-account-key-file=" + key, "--service-account-signing-key-file=" + key,
+	}
+}
+
+func controllerManagerArgs() []string {
+	return []string{
+		"--kubeconfig=" + inside.kubeconfig("controller-manager"), "--leader-elect=false", "--secure-port=0",
+		"--use-service-account-credentials", "--service-account-private-key-file=" + inside.state("server.key"),
+		"--root-ca-file=" + inside.state("ca.crt"), "--flex-volume-plugin-dir=/run/flexvolume",
+		"--node-monitor-grace-period=25s", // Half the default, for those who wait to see a node die.
+	}
+}

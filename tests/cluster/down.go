@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// down removes a cluster in any state, one that was killed included.
+func down(home folders) error {
+	r, err := home.record()
+	if errors.Is(err, fs.ErrNotExist) {
+		return os.RemoveAll(home.state())
+	} else if err != nil {
+		return err
+	}
+	// Processes, mounts and links go with the namespaces. Loop devices and cgroups outlive them.
+	return inOrder(
+		func() error { return killControlPlane(home) },
+		func() error { return releaseAllLoops(home, r) },
+		func() error { return removeCgroups(context.Background(), r.Cgroups, "") },
+		func() error { return os.RemoveAll(home.state()) },
+	)
+}
+
+// killControlPlane returns once every process of its PID namespace has ended.
+func killControlPlane(home folders) error {
+	pidfd, err := openControlPlane(home)
+	if errors.Is(err, errNotRunning) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(pidfd)
+	if err := unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0); err != nil && !errors.Is(err, unix.ESRCH) {
+		return fmt.Errorf("killing the cluster: %w", err)
+	}
+	return await(context.Background(), "the cluster to end", func() error {
+		if ended, _ := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 1000); ended < 1 {
+			return errors.New("it is still running")
+		}
+		return nil
+	})
+}

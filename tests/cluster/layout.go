@@ -1,0 +1,105 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/zonal-csi/zonal/internal/sandbox"
+)
+
+const (
+	region       = "us-west-2"
+	instanceType = "m5.large"
+	mostNodes    = 9
+
+	controlAddress = "10.77.0.1"
+	// apiAddress is the kubernetes Service's. The control plane holds it, so nodes need no kube-proxy.
+	apiAddress   = "10.96.0.1"
+	serviceRange = "10.96.0.0/16"
+	ec2Address   = controlAddress + ":8773"
+	// metadataPort is where each node serves its own instance's metadata, in place of the real address.
+	metadataPort = "8169"
+)
+
+// folders is the bin folder, where make puts what the cluster needs and the cluster keeps its own.
+type folders string
+
+// inside is where the cluster's processes see it. Nodes cover /run, /tmp and /var, where it may be.
+const inside folders = "/mnt"
+
+func (f folders) path(parts ...string) string {
+	return filepath.Join(string(f), filepath.Join(parts...))
+}
+func (f folders) state(parts ...string) string {
+	return f.path("cluster-state", filepath.Join(parts...))
+}
+func (f folders) logs(parts ...string) string {
+	return f.path("logs", "cluster", filepath.Join(parts...))
+}
+func (f folders) deps(parts ...string) string { return f.path("deps", filepath.Join(parts...)) }
+
+func (f folders) kubeconfig(user string) string { return f.state(user + ".kubeconfig") }
+
+// environment is all that the cluster's processes inherit: no proxy, token or AWS setting of the host's.
+func environment() []string {
+	return sandbox.AWSEnvironment([]string{
+		"PATH=" + strings.Join([]string{
+			inside.state("shims"), inside.deps("kubernetes", "bin"), inside.deps("runtime", "usr", "bin"),
+			inside.deps("runtime", "usr", "sbin"), "/usr/sbin:/usr/bin:/sbin:/bin",
+		}, ":"),
+		"HOME=" + inside.state(),
+	})
+}
+
+// node is a node's number, from 1. Nodes take zones a, b and c in turn.
+type node int
+
+func (n node) name() string     { return fmt.Sprintf("node-%d", n) }
+func (n node) zone() string     { return region + string("abc"[(n-1)%3]) }
+func (n node) instance() string { return fmt.Sprintf("i-%017x", int(n)) }
+func (n node) address() string  { return fmt.Sprintf("10.77.0.1%d", n) }
+func (n node) podRange() string { return fmt.Sprintf("10.244.%d.0/24", n) }
+
+// record is what up notes for the other commands.
+type record struct {
+	// ID tells this cluster's cgroups and loop devices from another's.
+	ID    string
+	Nodes []node
+	// Cgroups are the cluster's own, one in each hierarchy.
+	Cgroups []cgroup
+	// LoopsBefore are the loop devices that the host had already.
+	LoopsBefore []int
+}
+
+func (r record) node(name string) (node, error) {
+	for _, n := range r.Nodes {
+		if n.name() == name {
+			return n, nil
+		}
+	}
+	return 0, fmt.Errorf("there is no %q: the nodes are node-1 to node-%d", name, len(r.Nodes))
+}
+
+func (f folders) record() (record, error) { return load[record](f.state("cluster.json")) }
+
+func load[T any](path string) (value T, err error) {
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &value)
+	}
+	return value, err
+}
+
+func save[T any](path string, value T) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", text, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/zonal-csi/zonal/internal/cli"
+)
+
+// upOrRun starts the cluster. A start that fails or is interrupted leaves only its logs.
+func upOrRun(ctx context.Context, home folders, oneCommand bool, args []string) error {
+	flags := cli.NewFlagSet(usage)
+	flags.SetInterspersed(false)
+	nodes := flags.Int("nodes", 3, "number of nodes; they take zones a, b and c in turn")
+	overlay := flags.String("overlay", "", "kustomize folder to install")
+	switch err := cli.Parse(flags, args); {
+	case err != nil:
+		return err
+	case *nodes < 3 || *nodes > mostNodes:
+		return fmt.Errorf("--nodes must be from 3 to %d", mostNodes)
+	case *overlay == "" || oneCommand != (flags.NArg() > 0):
+		return errors.New(usage)
+	}
+	if err := os.Mkdir(home.state(), 0o700); errors.Is(err, fs.ErrExist) {
+		return errors.New("there is a cluster already, or what is left of one: run `make cluster-down` first")
+	} else if err != nil {
+		return err
+	}
+
+	err := up(ctx, home, *nodes, *overlay, oneCommand)
+	if err == nil && !oneCommand {
+		fmt.Printf("\nUse it with: %s exec kubectl get nodes\n", os.Args[0])
+		return nil
+	}
+	if err == nil {
+		cmd := exec.CommandContext(ctx, home.path("cluster"), append([]string{"exec"}, flags.Args()...)...)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+		err = cmd.Run()
+	}
+	if err = errors.Join(err, down(home)); err != nil {
+		return fmt.Errorf("%w\nThe logs are in %s", err, home.logs())
+	}
+	return os.RemoveAll(home.logs())
+}
+
+func up(ctx context.Context, home folders, nodes int, overlay string, diesWithUs bool) error {
+	started := time.Now()
+	r, err := prepare(home, nodes)
+	if err != nil {
+		return err
+	}
+	if ctx, err = startControlPlane(ctx, home, diesWithUs); err != nil {
+		return err
+	}
+	kubectl := func(args ...string) func() error {
+		return func() error {
+			return command(ctx, home.path("cluster"), append([]string{"exec", "kubectl"}, args...)...)
+		}
+	}
+	ready := []string{"wait", "--for=condition=Ready", "--timeout=10s"}
+	for _, n := range r.Nodes {
+		ready = append(ready, "node/"+n.name())
+	}
+	for _, stage := range []struct {
+		what  string
+		check func() error
+		once  bool
+	}{
+		{"the control plane", kubectl("get", "serviceaccount", "default"), false},
+		{"the snapshot CRDs", kubectl("apply", "--server-side", "-k", home.deps("snapshot-crds")), true},
+		{"the nodes", kubectl(ready...), false},
+		{"the overlay", kubectl("apply", "-k", overlay), true},
+		{"the node plugins", kubectl("-n", "kube-system", "rollout", "status", "--timeout=10s", "daemonset/ebs-csi-node"), false},
+		{"the controller", kubectl("-n", "kube-system", "rollout", "status", "--timeout=10s", "deployment/ebs-csi-controller"), false},
+	} {
+		if stage.once {
+			err = stage.check()
+		} else {
+			err = await(ctx, stage.what, stage.check)
+		}
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%5.1f s  %s\n", time.Since(started).Seconds(), stage.what)
+	}
+	return nil
+}
+
+// prepare writes the state folder. It comes before anything that down would have to find.
+func prepare(home folders, nodes int) (r record, err error) {
+	r = record{ID: "zonal-cluster-" + rand.Text()[:8], LoopsBefore: hostLoops()}
+	for n := range node(nodes) {
+		r.Nodes = append(r.Nodes, n+1)
+	}
+	if r.Cgroups, err = planCgroups(r.ID); err != nil {
+		return r, err
+	}
+	shim := home.state("shims", "losetup")
+	return r, inOrder(
+		func() error { return os.RemoveAll(home.logs()) },
+		func() error { return os.MkdirAll(home.logs(), 0o750) },
+		func() error { return save(home.state("cluster.json"), r) },
+		func() error { return os.Mkdir(filepath.Dir(shim), 0o750) },
+		func() error { return os.Symlink(inside.path("cluster"), shim) },
+		func() error { return writeCredentials(home, r.Nodes) },
+	)
+}
+
+// startControlPlane returns a context that ends if the control plane does.
+func startControlPlane(ctx context.Context, home folders, diesWithUs bool) (context.Context, error) {
+	cmd := daemon(home.path("cluster"), controlPlaneWord)
+	cmd.Env, cmd.Dir = environment(), "/"
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Setsid:       true,
+		Cloneflags:   unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
+		Unshareflags: unix.CLONE_NEWNS, // Go also makes every mount private.
+	}
+	if diesWithUs {
+		cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+	}
+	logPath := home.logs(controlPlaneWord + ".log")
+	if err := startLogged(cmd, logPath); err != nil {
+		return nil, fmt.Errorf("making the namespaces: %w", err)
+	}
+	first, err := identify(cmd.Process.Pid)
+	if err == nil {
+		err = save(home.state("process.json"), first)
+	}
+	if err != nil {
+		return nil, errors.Join(err, cmd.Process.Kill())
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		_ = cmd.Wait()
+		log, _ := os.ReadFile(logPath)
+		cancel(fmt.Errorf("the cluster stopped: %s", log))
+	}()
+	return ctx, nil
+}
