@@ -61,7 +61,8 @@ func newBackends(ctx context.Context, opts *options) (cloud.Backends, error) {
 	if other := cloud.RegionOf(opts.controller.DefaultZone); other != "" && other != region && !configured {
 		return nil, fmt.Errorf("--default-zone %s is outside this instance's region, %s: set AWS_REGION to serve other regions", opts.controller.DefaultZone, region)
 	}
-	identity, err := ebs.NewIdentity(ctx, ebs.Options{Region: region, Endpoint: endpoint, LagBound: opts.lagBound})
+	opts.ebs.Region, opts.ebs.Endpoint = region, endpoint
+	identity, err := ebs.NewIdentity(ctx, opts.ebs)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -46,7 +45,7 @@ type options struct {
 
 	config     driver.Config
 	controller driver.ControllerConfig
-	lagBound   time.Duration
+	ebs        ebs.Options
 
 	mounter               mounter.Options
 	attachLimit, reserved int
@@ -64,7 +63,8 @@ func (o *options) flagSet() *pflag.FlagSet {
 	flags.StringVar(&o.controller.DefaultZone, "default-zone", "", "controller: zone name or id for requests that name no zone")
 	flags.BoolVar(&o.controller.ZoneFallback, "zone-fallback", false, "controller: try the other allowed zones when one refuses a volume")
 	flags.StringVar(&o.controller.ClusterID, "k8s-tag-cluster-id", "", "controller: cluster id to tag volumes with")
-	flags.DurationVar(&o.lagBound, "read-lag-bound", ebs.DefaultLagBound, "controller: how far EC2's reads may trail its changes")
+	flags.DurationVar(&o.ebs.LagBound, "read-lag-bound", ebs.DefaultLagBound, "controller: how far EC2's reads may trail its changes")
+	flags.DurationVar(&o.ebs.ForceDetachAfter, "force-detach-after", 0, "controller: force a detach that has been pending this long; 0 never does")
 	flags.Bool("batching", true, "controller: has no effect, since reads are always pooled")
 
 	flags.IntVar(&o.attachLimit, "volume-attach-limit", unset, "node: attach limit to report; -1 works it out, 0 states none")
@@ -114,7 +114,9 @@ func (o *options) check() error {
 		return fmt.Errorf("--default-zone %q is neither a zone name such as us-west-2a nor a zone id such as usw2-az1", zone)
 	case !clusterIDPattern.MatchString(o.controller.ClusterID):
 		return errors.New("--k8s-tag-cluster-id must be up to 100 characters, with no control character")
-	case o.lagBound <= 0:
+	case o.ebs.ForceDetachAfter < 0:
+		return errors.New("--force-detach-after cannot be negative: 0 never forces")
+	case o.ebs.LagBound <= 0:
 		return errors.New("--read-lag-bound must be above 0")
 	case o.attachLimit < unset || o.reserved < unset:
 		return errors.New("--volume-attach-limit and --reserved-volume-attachments must be -1 or more")

@@ -16,8 +16,6 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/sim"
 	"github.com/zonal-csi/zonal/internal/testbed"
-	"github.com/zonal-csi/zonal/pkg/cloud/backend"
-	"github.com/zonal-csi/zonal/pkg/driver"
 )
 
 func tokenOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
@@ -71,7 +69,7 @@ func TestParametersAndIdentityTagsAreInTheCreateCall(t *testing.T) {
 		}); !maps.Equal(tags, want) {
 			w.t.Errorf("got tags %v, want %v", tags, want)
 		}
-	}, func(config *driver.Config, _ *backend.Options) { config.Controller.ClusterID = "prod" })
+	}, func(s *settings) { s.driver.Controller.ClusterID = "prod" })
 }
 
 func TestRepeatReturnsTheSameVolumeAndAChangedOneIsRefused(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"google.golang.org/grpc/codes"
 
 	"github.com/zonal-csi/zonal/internal/sim"
@@ -95,7 +96,7 @@ func TestDetachThatCannotBeCheckedIsAnError(t *testing.T) {
 	})
 }
 
-func TestBusyDetachBlocksEveryAttachAndIsNeverForced(t *testing.T) {
+func TestBusyDetachBlocksEveryAttachAndIsNotForced(t *testing.T) {
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("mounted")
 		w.inject(sim.Fault{Action: "DetachVolume", Kind: sim.Stall})
@@ -114,6 +115,42 @@ func TestBusyDetachBlocksEveryAttachAndIsNeverForced(t *testing.T) {
 		w.must(w.Attach(w.ctx(), claim, otherNodeA))
 		w.expectAttached(claim, otherNodeA)
 	})
+}
+
+func forceAfterAMinute(s *settings) { s.ebs.ForceDetachAfter = time.Minute }
+
+func TestDetachIsForcedOnRequestOnceItHasBeenPendingThatLong(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("hung")
+		time.Sleep(time.Hour)
+		w.inject(sim.Fault{Action: "DetachVolume", Kind: sim.Stall, Times: 1})
+		for range 2 {
+			w.expect(w.Detach(w.ctx(), claim, nodeA), codes.Unavailable, "busy")
+			time.Sleep(30 * time.Second)
+			if w.truth(claim).Attachment.Forced {
+				w.t.Fatal("the detach was forced early")
+			}
+		}
+		w.must(w.Detach(w.ctx(), claim, nodeA))
+		w.expectDetached(claim)
+	}, forceAfterAMinute)
+}
+
+func TestEarlierDetachDoesNotCountTowardsForcingALaterOne(t *testing.T) {
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("twice")
+		w.inject(sim.Fault{Action: "DetachVolume", Kind: sim.Stall, Times: 1})
+		w.expect(w.Detach(w.ctx(), claim, nodeA), codes.Unavailable, "busy")
+		device := w.truth(claim).Attachment.Device
+		w.cloud.ClearFaults()
+		time.Sleep(20 * time.Minute)
+
+		_, err := w.ec2().AttachVolume(w.ctx(), &ec2.AttachVolumeInput{VolumeId: &claim.ID, InstanceId: new(nodeA), Device: &device})
+		w.must(err)
+		time.Sleep(time.Minute)
+		w.inject(sim.Fault{Action: "DetachVolume", Kind: sim.Stall, Times: 1})
+		w.expect(w.Detach(w.ctx(), claim, nodeA), codes.Unavailable, "busy", "5s")
+	}, forceAfterAMinute)
 }
 
 func TestAttachDoesNotTrustAReadFromBeforeAPendingDetach(t *testing.T) {

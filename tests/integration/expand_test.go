@@ -8,8 +8,6 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/sim"
 	"github.com/zonal-csi/zonal/internal/testbed"
-	"github.com/zonal-csi/zonal/pkg/cloud/backend"
-	"github.com/zonal-csi/zonal/pkg/driver"
 	"github.com/zonal-csi/zonal/pkg/mounter"
 )
 
@@ -131,7 +129,7 @@ func TestOfflineExpansionWaitsForTheDetach(t *testing.T) {
 		w.must(w.Attach(w.ctx(), claim, nodeA))
 		w.must(w.growTo(claim, 2))
 		w.expectUsableSize(claim, 2)
-	}, func(config *driver.Config, _ *backend.Options) { config.Expansion = mounter.Offline })
+	}, func(s *settings) { s.driver.Expansion = mounter.Offline })
 }
 
 func TestExpandOfAMissingVolumeIsNotFound(t *testing.T) {

@@ -11,8 +11,6 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/sim"
 	"github.com/zonal-csi/zonal/internal/testbed"
-	"github.com/zonal-csi/zonal/pkg/cloud/backend"
-	"github.com/zonal-csi/zonal/pkg/driver"
 )
 
 const (
@@ -77,7 +75,7 @@ func TestVolumeLandsInTheZoneThatWasAskedFor(t *testing.T) {
 				if got := w.truth(&testbed.Claim{ID: volume.GetVolumeId()}); got.Zone != test.want || got.State != "available" {
 					w.t.Errorf("EC2 has it %s in %s", got.State, got.Zone)
 				}
-			}, func(config *driver.Config, _ *backend.Options) { config.Controller.DefaultZone = test.defaultZone })
+			}, func(s *settings) { s.driver.Controller.DefaultZone = test.defaultZone })
 		})
 	}
 }
@@ -230,7 +228,7 @@ func TestZoneOfAnotherRegionGetsAHandleThatLeadsBackThere(t *testing.T) {
 func TestHandleOfABackendThatIsNotServedIsNeverTakenForGone(t *testing.T) {
 	inWorld(t, sim.Config{}, func(w *world) {
 		const id = "vol-0123456789abcdef0"
-		unpinned := w.newController(func(_ *driver.Config, registry *backend.Options) { registry.HomeIsConfigured = false })
+		unpinned := w.newController(func(s *settings) { s.backend.HomeIsConfigured = false })
 		w.expect(unpinned.Create(w.ctx(), testbed.NewClaim("far", farZone)), codes.FailedPrecondition, "AWS_REGION")
 		w.expect(unpinned.Delete(w.ctx(), &testbed.Claim{ID: "us-east-1/" + id}), codes.FailedPrecondition, "AWS_REGION")
 		for handle, code := range map[string]codes.Code{

@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/go-logr/logr"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -46,9 +48,16 @@ type world struct {
 	cloud *sim.Cloud
 }
 
-type option func(*driver.Config, *backend.Options)
+// settings is all that a controller is made from.
+type settings struct {
+	driver  driver.Config
+	backend backend.Options
+	ebs     ebs.Options
+}
 
-func withFallback(config *driver.Config, _ *backend.Options) { config.Controller.ZoneFallback = true }
+type option func(*settings)
+
+func withFallback(s *settings) { s.driver.Controller.ZoneFallback = true }
 
 // inWorld runs story against a cloud with realistic timing, unless config has its own.
 func inWorld(t *testing.T, config sim.Config, story func(*world), options ...option) {
@@ -79,21 +88,23 @@ func inWorld(t *testing.T, config sim.Config, story func(*world), options ...opt
 // newController starts a controller that knows nothing of the others: a restart, or a second replica.
 func (w *world) newController(options ...option) testbed.Client {
 	w.t.Helper()
-	identity, err := ebs.NewIdentity(w.t.Context(), ebs.Options{
-		Region: "us-west-2", Endpoint: "http://127.0.0.1:1", HTTPClient: sim.InProcess(w.cloud.Handler()),
-	})
-	w.must(err)
-	config := driver.Config{Controller: &driver.ControllerConfig{}}
-	registry := backend.Options{Identity: identity, HomeIsConfigured: true}
-	for _, apply := range options {
-		apply(&config, &registry)
+	s := settings{
+		driver:  driver.Config{Controller: &driver.ControllerConfig{}},
+		backend: backend.Options{HomeIsConfigured: true},
+		ebs:     ebs.Options{Region: "us-west-2", Endpoint: "http://127.0.0.1:1", HTTPClient: sim.InProcess(w.cloud.Handler())},
 	}
-	config.Controller.Backends = backend.New(registry)
+	for _, apply := range options {
+		apply(&s)
+	}
+	var err error
+	s.backend.Identity, err = ebs.NewIdentity(w.t.Context(), s.ebs)
+	w.must(err)
+	s.driver.Controller.Backends = backend.New(s.backend)
 
 	listener, connection, err := testbed.Pipe()
 	w.must(err)
 	served := make(chan error, 1)
-	go func() { served <- driver.Serve(w.t.Context(), listener, config) }()
+	go func() { served <- driver.Serve(w.t.Context(), listener, s.driver) }()
 	w.t.Cleanup(func() {
 		_ = connection.Close()
 		if err := <-served; err != nil {
@@ -101,6 +112,14 @@ func (w *world) newController(options ...option) testbed.Client {
 		}
 	})
 	return testbed.NewClient(connection)
+}
+
+// ec2 is another program in the same account.
+func (w *world) ec2() *ec2.Client {
+	return ec2.New(ec2.Options{
+		Region: "us-west-2", BaseEndpoint: new("http://127.0.0.1:1"), HTTPClient: sim.InProcess(w.cloud.Handler()),
+		Credentials: credentials.NewStaticCredentialsProvider("dummy-access-key", "dummy-secret-key", ""),
+	})
 }
 
 // within returns a context with a caller's time limit.

@@ -17,6 +17,7 @@ type Connection struct {
 	// handleRegion is what this region's handles start with: nothing, at home.
 	handleRegion string
 	lag          lagBound
+	forceAfter   time.Duration
 	pacers       map[action]*pacer
 
 	volumes       *watcher[cloud.VolumeID, *volume]
@@ -43,6 +44,7 @@ func (i *Identity) Connect(region string) *Connection {
 		credentials: i.settings.Credentials,
 		region:      region,
 		lag:         lag,
+		forceAfter:  i.options.ForceDetachAfter,
 		pacers:      newPacers(),
 		creations:   newMemory[string, creation](retryMemory + lag.memory()),
 		created:     newMemory[cloud.VolumeID, time.Time](lag.memory()),

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/klog/v2"
 
 	"github.com/zonal-csi/zonal/internal/cause"
 	"github.com/zonal-csi/zonal/pkg/cloud"
@@ -26,9 +27,19 @@ type detachAnswer struct {
 	notAttached bool
 	// longAttached is set if the attachment is too old for any read to predate it.
 	longAttached bool
+	forced       bool
 }
 
-// DetachVolume implements cloud.Volumes. It never forces.
+// detachStep is what follows the reads after an answer.
+type detachStep int
+
+const (
+	askAgain detachStep = iota
+	askWithForce
+	detached
+)
+
+// DetachVolume implements cloud.Volumes. It forces only as Options.ForceDetachAfter allows.
 //
 // A read that shows no attachment may be older than the attachment. So EC2 is always asked to
 // detach, and where a read leaves doubt it is asked again, until it says that there is nothing to do.
@@ -39,19 +50,18 @@ func (c *Connection) DetachVolume(ctx context.Context, id cloud.VolumeID, instan
 		}
 	}
 	next := c.volumes.watch(ctx, id)
-	for repeat := false; ; repeat = true {
-		answer, err := c.requestDetach(ctx, id, instance)
+	for repeat, then := false, askAgain; ; repeat = true {
+		answer, err := c.requestDetach(ctx, id, instance, then == askWithForce)
 		switch {
 		case err != nil && repeat:
 			return cause.Errorf(cloud.ErrUnavailable, "the detach is not confirmed yet: %v", err)
 		case err != nil:
 			return err
 		}
-		detached, err := c.awaitDetach(id, instance, answer, repeat, next)
-		if err != nil {
+		if then, err = c.awaitDetach(id, instance, answer, repeat, next); err != nil {
 			return err
 		}
-		if detached {
+		if then == detached {
 			c.finishDetach(id, instance)
 			return nil
 		}
@@ -78,10 +88,14 @@ func (c *Connection) detachFromKnown(ctx context.Context, id cloud.VolumeID) err
 	return nil
 }
 
-func (c *Connection) requestDetach(ctx context.Context, id cloud.VolumeID, instance cloud.InstanceID) (detachAnswer, error) {
+func (c *Connection) requestDetach(ctx context.Context, id cloud.VolumeID, instance cloud.InstanceID, force bool) (detachAnswer, error) {
 	in := &ec2.DetachVolumeInput{VolumeId: aws.String(string(id))}
 	if instance != "" {
 		in.InstanceId = aws.String(string(instance))
+	}
+	if force {
+		klog.InfoS("Forcing the detach; what the instance has not written is lost", "volume", id, "instance", instance, "after", c.forceAfter)
+		in.Force = aws.Bool(true)
 	}
 	asked, last := time.Now(), c.moves.get(id)
 	out, refusal := mutate(ctx, c, detachVolume, c.api.DetachVolume, in)
@@ -93,7 +107,7 @@ func (c *Connection) requestDetach(ctx context.Context, id cloud.VolumeID, insta
 	case refusal == nil:
 		c.devices.release(cloud.InstanceID(aws.ToString(out.InstanceId)), id, aws.ToString(out.Device), restPeriod)
 		since := aws.ToTime(out.AttachTime)
-		return detachAnswer{accepted: true, longAttached: !since.IsZero() && !c.lag.mayHide(since, asked)}, nil
+		return detachAnswer{accepted: true, forced: force, longAttached: !since.IsZero() && !c.lag.mayHide(since, asked)}, nil
 	case refusal.hasCode(codeIncorrectState) && attachedState.MatchString(refusal.message):
 		return detachAnswer{}, nil
 	case refusal.hasCode(codeVolumeNotFound) && last.step == attachAccepted && c.lag.mayHide(last.at, asked):
@@ -104,44 +118,58 @@ func (c *Connection) requestDetach(ctx context.Context, id cloud.VolumeID, insta
 	return detachAnswer{}, fmt.Errorf("cannot detach volume %s: %w", id, refusal)
 }
 
-// awaitDetach follows the reads after one answer. It returns false when EC2 should be asked again.
+// awaitDetach follows the reads after one answer.
 func (c *Connection) awaitDetach(
 	id cloud.VolumeID, instance cloud.InstanceID, answer detachAnswer, repeat bool, next func() (reading[*volume], error),
-) (bool, error) {
+) (detachStep, error) {
 	answered := time.Now()
 	var last *attachment
 	for {
 		seen, err := next()
 		if err != nil {
 			if last != nil && last.state == types.VolumeAttachmentStateBusy {
-				return false, c.busyError(id, *last)
+				return askAgain, c.busyError(id, *last)
 			}
-			return false, interrupted(err, "volume %s is still detaching", id)
+			return askAgain, interrupted(err, "volume %s is still detaching", id)
 		}
 		a := seen.value.attachmentTo(instance)
 		if a == nil {
 			if last != nil {
-				c.pending.forget(transition{volume: id, Attachment: last.Attachment, leaving: true})
+				c.pending.forget(departure(id, *last))
 			}
 			if answer.notAttached || (answer.longAttached && last != nil) {
-				return true, nil
+				return detached, nil
 			}
 			if !repeat || time.Since(answered) >= askAgainAfter {
-				return false, nil
+				return askAgain, nil
 			}
 			continue
 		}
 
 		last = a
-		c.age(transition{volume: id, Attachment: a.Attachment, leaving: true}) // Starts its clock.
-		switch leaving := a.state == types.VolumeAttachmentStateDetaching || a.state == types.VolumeAttachmentStateBusy; {
-		case a.state == types.VolumeAttachmentStateBusy && time.Since(answered) >= busyPatience && !answer.notAttached:
-			return false, c.busyError(id, *a)
-		case leaving:
-		case answer.accepted && !c.lag.mayHide(answered, seen.began), !answer.accepted && time.Since(answered) >= askAgainAfter:
-			return false, nil
+		if then, settled, err := c.judgePending(id, *a, answer, answered, seen.began); settled {
+			return then, err
 		}
 	}
+}
+
+// judgePending looks at a read that still shows the attachment. Unless it is settled, the wait goes on.
+func (c *Connection) judgePending(
+	id cloud.VolumeID, a attachment, answer detachAnswer, answered, readBegan time.Time,
+) (then detachStep, settled bool, err error) {
+	age, waited := c.age(departure(id, a)), time.Since(answered)
+	busy := a.state == types.VolumeAttachmentStateBusy
+	switch leaving := busy || a.state == types.VolumeAttachmentStateDetaching; {
+	case leaving && c.forceAfter > 0 && age >= c.forceAfter && !answer.forced && !answer.notAttached && waited >= askAgainAfter:
+		return askWithForce, true, nil
+	case busy && waited >= busyPatience && !answer.notAttached:
+		return askAgain, true, c.busyError(id, a)
+	case leaving:
+		return askAgain, false, nil
+	case answer.accepted:
+		return askAgain, !c.lag.mayHide(answered, readBegan), nil
+	}
+	return askAgain, waited >= askAgainAfter, nil
 }
 
 // finishDetach records the detach, unless that would blot out a recent attach to another instance.
@@ -153,9 +181,9 @@ func (c *Connection) finishDetach(id cloud.VolumeID, instance cloud.InstanceID) 
 }
 
 func (c *Connection) busyError(id cloud.VolumeID, a attachment) error {
-	age := c.age(transition{volume: id, Attachment: a.Attachment, leaving: true})
+	age := c.age(departure(id, a))
 	return cause.Errorf(cloud.ErrUnavailable,
 		"the detach of volume %s from instance %s is busy, and has been pending for at least %s: the instance still has it mounted or open; "+
-			"unmount it there or stop the instance (Zonal never forces a detach, which can corrupt data)",
+			"unmount it there or stop the instance (a forced detach can corrupt data, and needs --force-detach-after)",
 		id, a.Instance, age.Round(time.Second))
 }

@@ -28,6 +28,8 @@ type Options struct {
 	Endpoint string
 	// LagBound defaults to DefaultLagBound.
 	LagBound time.Duration
+	// ForceDetachAfter, if set, is how long a detach may be pending before it is forced.
+	ForceDetachAfter time.Duration
 	// HTTPClient, if set, carries the EC2 calls.
 	HTTPClient *http.Client
 }

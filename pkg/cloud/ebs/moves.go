@@ -64,6 +64,11 @@ type transition struct {
 	volume cloud.VolumeID
 	cloud.Attachment
 	leaving bool
+	began   int64
+}
+
+func departure(id cloud.VolumeID, a attachment) transition {
+	return transition{volume: id, Attachment: a.Attachment, leaving: true, began: a.began.Unix()}
 }
 
 // age is how long this process has known of a transition. EC2's own time stamps are not used: a

@@ -21,6 +21,8 @@ type volume struct {
 type attachment struct {
 	cloud.Attachment
 	state types.VolumeAttachmentState
+	// began is by EC2's clock. It tells this attachment from an earlier one under the same name.
+	began time.Time
 }
 
 type instance struct {
@@ -64,7 +66,7 @@ func (c *Connection) volumeOf(from *types.Volume) *volume {
 	for _, a := range from.Attachments {
 		if a.State != types.VolumeAttachmentStateDetached {
 			where := cloud.Attachment{Instance: cloud.InstanceID(aws.ToString(a.InstanceId)), Device: aws.ToString(a.Device)}
-			v.attachments = append(v.attachments, attachment{Attachment: where, state: a.State})
+			v.attachments = append(v.attachments, attachment{Attachment: where, state: a.State, began: aws.ToTime(a.AttachTime)})
 		}
 	}
 	return v
