@@ -1,0 +1,69 @@
+# Everything that needs no third-party CRD. This is for rendering and dry runs: csi-snapshotter
+# would exit beside Zonal's driver.
+image:
+  repository: zonal-driver
+  tag: v1
+  containerRegistry: registry.example.com
+  hasSnapshots: true
+imagePullSecrets: [registry]
+customLabels: {team: storage}
+expansionMode: offline
+openshift: true
+fips: true
+nodeAllocatableUpdatePeriodSeconds: 60
+proxy:
+  http_proxy: http://proxy.example.com:3128
+  no_proxy: .example.com
+  caConfigMap: ebs-csi-ca
+defaultStorageClass:
+  enabled: true
+storageClasses:
+  - name: fast
+    reclaimPolicy: Retain
+    allowVolumeExpansion: true
+    mountOptions: [noatime]
+    parameters: {type: io2, iops: 10000, encrypted: true}
+    allowedTopologies:
+      - matchLabelExpressions:
+          - {key: topology.kubernetes.io/zone, values: [us-west-2a]}
+controller:
+  region: us-west-2
+  k8sTagClusterId: production
+  defaultFsType: xfs
+  replicaCount: 3
+  enableMetrics: true
+  additionalArgs: [--default-zone=us-west-2a]
+  env:
+    - {name: GOMAXPROCS, value: 2}
+  envFrom:
+    - configMapRef: {name: settings, optional: true}
+  volumes:
+    - {name: scratch, emptyDir: {}}
+  volumeMounts:
+    - {name: scratch, mountPath: /scratch}
+  podAnnotations: {example.com/scrape: true}
+  podLabels: {tier: control}
+  podDisruptionBudget: {minAvailable: 2}
+  serviceAccount:
+    annotations:
+      eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/zonal
+node:
+  kubeletPath: /var/lib/k0s/kubelet
+  selinux: true
+  hostNetwork: true
+  tolerateAllTaints: false
+  reservedVolumeAttachments: 2
+  nodeSelector: {size: small}
+  additionalArgs: [--fsck-policy=never]
+additionalDaemonSets:
+  large:
+    nodeSelector: {size: large}
+    volumeAttachLimit: 100
+sidecars:
+  provisioner:
+    leaderElection: {leaseDuration: 30s, renewDeadline: 20s, retryPeriod: 5s}
+    additionalArgs: [--retry-interval-max=30m]
+    additionalClusterRoleRules:
+      - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  snapshotter:
+    forceEnable: true

@@ -1,0 +1,318 @@
+# The names are those of aws-ebs-csi-driver's chart; docs/helm.md lists the differences.
+# files/defaults.yaml must be a copy of this file: it fills a section that was left empty.
+
+image:
+  # Nothing is published: build and push an image, and name it here.
+  repository: localhost/zonal-driver
+  tag: dev
+  pullPolicy: IfNotPresent
+  # Put in front of every repository, the sidecars' too.
+  containerRegistry: ""
+  # Says that this image's driver has snapshots, which allows the values for them. Zonal's has none.
+  hasSnapshots: false
+imagePullSecrets: []
+
+# Part of the selectors, so it cannot change in an upgrade.
+nameOverride: aws-ebs-csi-driver
+customLabels: {}
+
+# online, or offline to grow a volume only while no pod uses it.
+expansionMode: online
+# Admits the pods under OpenShift's security context constraints.
+openshift: false
+# Leaves out everything but the node plugin.
+nodeComponentOnly: false
+# Leaves fsGroupPolicy out of the CSIDriver.
+useOldCSIDriver: false
+# How often kubelet asks for the attach limit: at least 10, 0 for never, -1 for the default of 10.
+nodeAllocatableUpdatePeriodSeconds: -1
+# Sets every log level to 5.
+debugLogs: false
+# Gives the driver Go's FIPS 140 mode and AWS's FIPS endpoints.
+fips: false
+
+# The controller's access key, if this Secret exists.
+awsAccessSecret:
+  name: aws-secret
+  keyId: key_id
+  accessKey: access_key
+
+# For the controller's calls to AWS.
+proxy:
+  http_proxy: ""
+  # Instance metadata, the Pod Identity agent and the API server are always added.
+  no_proxy: ""
+  # In place of the two above: a ConfigMap with the same two keys.
+  configMap: ""
+  # A ConfigMap of PEM certificates to trust as well as the image's.
+  caConfigMap: ""
+
+# The class named zonal: encrypted gp3.
+zonalStorageClass:
+  enabled: true
+# The class named ebs-csi-default-sc, marked as the cluster's default.
+defaultStorageClass:
+  enabled: false
+# Each has a name, and may have annotations, labels and the fields of its kind.
+storageClasses: []
+volumeSnapshotClasses: []
+
+controller:
+  # Empty takes it from instance metadata.
+  region: ""
+  k8sTagClusterId: ""
+  # Tags volumes with the names of their claims.
+  extraCreateMetadata: true
+  defaultFsType: ext4
+  replicaCount: 2
+  logLevel: 2
+  # Flags of the driver, such as --default-zone=us-west-2a.
+  additionalArgs: []
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  initContainers: []
+  dnsConfig: {}
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  revisionHistoryLimit: 10
+  deploymentAnnotations: {}
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 1}
+  podDisruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+    # Replaces maxUnavailable.
+    minAvailable: ""
+    unhealthyPodEvictionPolicy: AlwaysAllow
+  serviceAccount:
+    create: true
+    name: ebs-csi-controller-sa
+    # For IRSA, eks.amazonaws.com/role-arn.
+    annotations: {}
+    automountServiceAccountToken: true
+  priorityClassName: system-cluster-critical
+  tolerations:
+    - {key: CriticalAddonsOnly, operator: Exists}
+  affinity:
+    nodeAffinity:
+      preferredDuringSchedulingIgnoredDuringExecution:
+        - weight: 1
+          preference:
+            matchExpressions:
+              - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate, auto, hybrid]}
+  # One with no labelSelector gets the controller's.
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: topology.kubernetes.io/zone
+      whenUnsatisfiable: ScheduleAnyway
+      matchLabelKeys: [pod-template-hash]
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: ScheduleAnyway
+      matchLabelKeys: [pod-template-hash]
+  resources:
+    requests: {cpu: 10m, memory: 40Mi}
+    limits: {memory: 256Mi}
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 1000
+    runAsGroup: 1000
+    fsGroup: 1000
+    seccompProfile: {type: RuntimeDefault}
+  containerSecurityContext:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities: {drop: [ALL]}
+  socketDirVolume:
+    emptyDir: {}
+  # The sidecars' metrics. The driver has none of its own.
+  enableMetrics: false
+  enablePrometheusAnnotations: true
+  # Made along with the metrics, where the cluster has this kind or forceEnable is set.
+  serviceMonitor:
+    forceEnable: false
+    labels: {}
+    interval: 15s
+    relabelings: []
+
+  # The driver lacks these features, and the chart refuses them.
+  extraVolumeTags: {}
+  volumeModificationFeature: {enabled: false}
+  enableNodeLocalVolumes: false
+  httpEndpoint: ""
+  sdkDebugLog: false
+  userAgentExtra: helm
+  loggingFormat: text
+  otelTracing: {}
+
+node:
+  enableLinux: true
+  kubeletPath: /var/lib/kubelet
+  # Set at most one of these two. Empty works the limit out from the instance.
+  volumeAttachLimit: ""
+  reservedVolumeAttachments: ""
+  # Labels volumes with a mount option. Every node must have SELinux.
+  selinux: false
+  # Needed where the instances' metadata hop limit is 1.
+  hostNetwork: false
+  namespaceOverride: ""
+  logLevel: 2
+  # Flags of the driver, such as --fsck-policy=never.
+  additionalArgs: []
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  initContainers: []
+  dnsConfig: {}
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  revisionHistoryLimit: 10
+  daemonSetAnnotations: {}
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 10%}
+  serviceAccount:
+    create: true
+    name: ebs-csi-node-sa
+    annotations: {}
+    automountServiceAccountToken: false
+  priorityClassName: system-node-critical
+  terminationGracePeriodSeconds: 30
+  tolerateAllTaints: true
+  # Used when tolerateAllTaints is off.
+  tolerations:
+    - {operator: Exists, effect: NoExecute, tolerationSeconds: 300}
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+          - matchExpressions:
+              - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate, auto, hybrid]}
+  # No memory limit: e2fsck needs memory in step with the disk, and a limit would kill it.
+  resources:
+    requests: {cpu: 10m, memory: 40Mi}
+  securityContext:
+    runAsUser: 0
+    runAsGroup: 0
+  containerSecurityContext:
+    privileged: true
+    readOnlyRootFilesystem: true
+
+  # The driver lacks these features, and the chart refuses them.
+  enableWindows: false
+  windowsHostProcess: false
+  enableMetrics: false
+  metadataSources: imds
+  loggingFormat: text
+  otelTracing: {}
+
+# NAME: {values as under node} adds the DaemonSet ebs-csi-node-NAME. No two may share a node.
+additionalDaemonSets: {}
+
+# Where resources are empty, they are the controller's.
+sidecars:
+  provisioner:
+    image:
+      repository: registry.k8s.io/sig-storage/csi-provisioner
+      tag: v6.4.1
+      pullPolicy: IfNotPresent
+    logLevel: 2
+    additionalArgs: []
+    env: []
+    leaderElection: {enabled: true, leaseDuration: "", renewDeadline: "", retryPeriod: ""}
+    additionalClusterRoleRules: []
+    resources: {}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+  attacher:
+    image:
+      repository: registry.k8s.io/sig-storage/csi-attacher
+      tag: v4.12.0
+      pullPolicy: IfNotPresent
+    logLevel: 2
+    additionalArgs: []
+    env: []
+    leaderElection: {enabled: true, leaseDuration: "", renewDeadline: "", retryPeriod: ""}
+    additionalClusterRoleRules: []
+    resources: {}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+  resizer:
+    image:
+      repository: registry.k8s.io/sig-storage/csi-resizer
+      tag: v2.3.1
+      pullPolicy: IfNotPresent
+    logLevel: 2
+    additionalArgs: []
+    env: []
+    leaderElection: {enabled: true, leaseDuration: "", renewDeadline: "", retryPeriod: ""}
+    additionalClusterRoleRules: []
+    resources: {}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+  snapshotter:
+    # Adds this sidecar. Needs image.hasSnapshots.
+    forceEnable: false
+    image:
+      repository: registry.k8s.io/sig-storage/csi-snapshotter
+      tag: v8.7.1
+      pullPolicy: IfNotPresent
+    logLevel: 2
+    additionalArgs: []
+    env: []
+    leaderElection: {enabled: true, leaseDuration: "", renewDeadline: "", retryPeriod: ""}
+    additionalClusterRoleRules: []
+    resources: {}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+  livenessProbe:
+    image:
+      repository: registry.k8s.io/sig-storage/livenessprobe
+      tag: v2.19.0
+      pullPolicy: IfNotPresent
+    additionalArgs: []
+    env: []
+    resources:
+      requests: {cpu: 10m, memory: 40Mi}
+      limits: {memory: 256Mi}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+  nodeDriverRegistrar:
+    image:
+      repository: registry.k8s.io/sig-storage/csi-node-driver-registrar
+      tag: v2.17.0
+      pullPolicy: IfNotPresent
+    logLevel: 2
+    additionalArgs: []
+    env: []
+    resources:
+      requests: {cpu: 10m, memory: 40Mi}
+      limits: {memory: 256Mi}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+    healthPort: 9809
+    livenessProbe:
+      httpGet: {path: /healthz, port: healthz-ndr}
+      initialDelaySeconds: 10
+      timeoutSeconds: 15
+      failureThreshold: 5
+  # The driver lacks this feature, and the chart refuses it.
+  metadataLabeler: {enabled: false}

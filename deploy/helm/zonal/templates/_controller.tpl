@@ -1,0 +1,59 @@
+{{/* The variables of the controller's driver. Takes the values. */}}
+{{- define "zonal.controller.env" -}}
+- name: AWS_ACCESS_KEY_ID
+  valueFrom:
+    secretKeyRef: {name: {{ quote .awsAccessSecret.name }}, key: {{ quote .awsAccessSecret.keyId }}, optional: true}
+- name: AWS_SECRET_ACCESS_KEY
+  valueFrom:
+    secretKeyRef: {name: {{ quote .awsAccessSecret.name }}, key: {{ quote .awsAccessSecret.accessKey }}, optional: true}
+- name: AWS_EC2_ENDPOINT
+  valueFrom:
+    configMapKeyRef: {name: aws-meta, key: endpoint, optional: true}
+{{- with .controller.region }}
+- {name: AWS_REGION, value: {{ lower . | quote }}}
+{{- end }}
+{{- $url := .proxy.http_proxy }}
+{{- $bypass := .proxy.no_proxy }}
+{{- with .proxy.configMap }}
+{{- $url = "$(PROXY_URL)" }}
+{{- $bypass = "$(PROXY_BYPASS)" }}
+- name: PROXY_URL
+  valueFrom:
+    configMapKeyRef: {name: {{ quote . }}, key: http_proxy}
+- name: PROXY_BYPASS
+  valueFrom:
+    configMapKeyRef: {name: {{ quote . }}, key: no_proxy}
+{{- end }}
+{{- if $url }}
+- {name: HTTP_PROXY, value: {{ quote $url }}}
+- {name: HTTPS_PROXY, value: {{ quote $url }}}
+- name: NO_PROXY
+  value: {{ print "169.254.169.254,fd00:ec2::254,169.254.170.23,fd00:ec2::23,$(KUBERNETES_SERVICE_HOST),.svc,.cluster.local," $bypass | trimSuffix "," | quote }}
+{{- end }}
+{{- if .proxy.caConfigMap }}
+- {name: SSL_CERT_DIR, value: /etc/zonal/ca}
+{{- end }}
+{{- end -}}
+
+{{/*
+A sidecar that elects a leader. Takes a dict of v, key, args, port and portName, and optionally
+firstArgs and alwaysServes.
+*/}}
+{{- define "zonal.controller.sidecar" -}}
+{{- $own := index .v.sidecars .key -}}
+{{- $serves := or .alwaysServes .v.controller.enableMetrics -}}
+{{- $args := concat (list "--csi-address=/var/lib/csi/sockets/pluginproxy/csi.sock") (.firstArgs | default list) -}}
+{{- $args = append $args (print "--leader-election=" $own.leaderElection.enabled) -}}
+{{- range $key := list "leaseDuration" "renewDeadline" "retryPeriod" -}}
+  {{- with index $own.leaderElection $key }}{{ $args = append $args (print "--leader-election-" (kebabcase $key) "=" .) }}{{ end -}}
+{{- end -}}
+{{- $args = concat $args (list "--kube-api-qps=20" "--kube-api-burst=100") (compact .args) (list (include "zonal.verbosity" (list .v $own))) -}}
+{{- if $serves }}{{ $args = append $args (print "--http-endpoint=:" .port) }}{{ end -}}
+{{ include "zonal.sidecar" (dict "v" .v "name" (print "csi-" .key) "key" .key "args" $args) }}
+{{- if $serves }}
+ports:
+  - {name: {{ .portName }}, containerPort: {{ .port }}}
+{{- end }}
+volumeMounts:
+  - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}
+{{- end -}}

@@ -1,0 +1,105 @@
+{{/* What the two workloads share. Each takes a dict of v, and of pod: the controller's or a node's values. */}}
+
+{{/* Also takes app. */}}
+{{- define "zonal.pod.metadata" -}}
+metadata:
+  labels: {{- include "zonal.strings" (merge (include "zonal.selector" (list .v .app) | fromYaml) .pod.podLabels .v.customLabels) | nindent 4 }}
+  {{- with .pod.podAnnotations }}
+  annotations: {{- include "zonal.strings" . | nindent 4 }}
+  {{- end }}
+{{- end -}}
+
+{{- define "zonal.pod.spec" -}}
+serviceAccountName: {{ quote .pod.serviceAccount.name }}
+priorityClassName: {{ quote .pod.priorityClassName }}
+nodeSelector: {{- include "zonal.strings" (merge (dict "kubernetes.io/os" "linux") .pod.nodeSelector) | nindent 2 }}
+{{- range $key := list "affinity" "dnsConfig" "initContainers" }}
+{{- with index $.pod $key }}
+{{ $key }}: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- with .v.imagePullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ if kindIs "map" . }}{{ quote .name }}{{ else }}{{ quote . }}{{ end }}
+  {{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* Takes an updateStrategy. Helm merges the default rollingUpdate into it, which other types forbid. */}}
+{{- define "zonal.strategy" -}}
+{{- $type := .type | default "RollingUpdate" -}}
+type: {{ $type }}
+{{- if and (eq $type "RollingUpdate") .rollingUpdate }}
+rollingUpdate:
+  {{- range $key, $value := .rollingUpdate }}
+  {{ $key }}: {{ include "zonal.text" $value }}
+  {{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* Takes a dict of v, name, image, args, resources and securityContext, and optionally ownEnv and env. */}}
+{{- define "zonal.container" -}}
+{{- $registry := .v.image.containerRegistry | trimSuffix "/" -}}
+name: {{ .name }}
+image: {{ print (and $registry (print $registry "/")) .image.repository (ternary "@" ":" (hasPrefix "sha256:" .image.tag)) .image.tag | quote }}
+imagePullPolicy: {{ .image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+args:
+  {{- range .args }}
+  - {{ trim . | quote }}
+  {{- end }}
+{{- /* The user's variable replaces the chart's, since a server-side apply refuses a name twice. */}}
+{{- $theirs := list }}
+{{- range .env }}{{ $theirs = append $theirs .name }}{{ end }}
+{{- $env := list }}
+{{- range .ownEnv }}{{ if not (has .name $theirs) }}{{ $env = append $env . }}{{ end }}{{ end }}
+{{- range .env }}
+{{- $env = append $env (ternary (merge (dict "value" (include "zonal.text" .value)) (omit . "value")) . (hasKey . "value")) }}
+{{- end }}
+{{- with $env }}
+env: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .resources }}
+resources: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .securityContext }}
+securityContext: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end -}}
+
+{{/* The driver's container but for its mounts. Also takes args and ownEnv. */}}
+{{- define "zonal.plugin" -}}
+{{- $args := append .args (include "zonal.verbosity" (list .v .pod)) -}}
+{{- if eq .v.expansionMode "offline" }}{{ $args = append $args "--expansion-mode=offline" }}{{ end -}}
+{{- $env := prepend .ownEnv (dict "name" "CSI_NODE_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "spec.nodeName"))) -}}
+{{- if .v.fips -}}
+  {{- $env = concat $env (list (dict "name" "GODEBUG" "value" "fips140=on") (dict "name" "AWS_USE_FIPS_ENDPOINT" "value" "true")) -}}
+{{- end -}}
+{{ include "zonal.container" (dict "v" .v "name" "ebs-plugin" "image" .v.image "args" (concat $args .pod.additionalArgs) "ownEnv" $env "env" .pod.env "resources" .pod.resources "securityContext" .pod.containerSecurityContext) }}
+{{- with .pod.envFrom }}
+envFrom: {{- toYaml . | nindent 2 }}
+{{- end }}
+ports:
+  - {name: healthz, containerPort: 9808}
+readinessProbe:
+  httpGet: {path: /healthz, port: healthz}
+  periodSeconds: 5
+  timeoutSeconds: 15
+livenessProbe:
+  httpGet: {path: /healthz, port: healthz}
+  initialDelaySeconds: 10
+  timeoutSeconds: 15
+  failureThreshold: 5
+{{- end -}}
+
+{{/* A sidecar but for its ports and mounts. Takes a dict of v, name, key and args, and optionally ownEnv. */}}
+{{- define "zonal.sidecar" -}}
+{{- $own := index .v.sidecars .key -}}
+{{ include "zonal.container" (dict "v" .v "name" .name "image" $own.image "args" (concat .args $own.additionalArgs) "ownEnv" .ownEnv "env" $own.env "resources" ($own.resources | default .v.controller.resources) "securityContext" $own.securityContext) }}
+{{- end -}}
+
+{{/* Takes (list values section). */}}
+{{- define "zonal.verbosity" -}}
+--v={{ ternary 5 (atoi (last .).logLevel) (first .).debugLogs }}
+{{- end -}}

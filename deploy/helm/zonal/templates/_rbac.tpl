@@ -1,0 +1,59 @@
+{{/*
+A role, bound to one service account. Takes a dict of v, role, binding, rules, account and
+accountNamespace. With namespace it is a Role, and without it a ClusterRole.
+*/}}
+{{- define "zonal.grant" -}}
+{{- $kind := ternary "Role" "ClusterRole" (hasKey . "namespace") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "zonal.metadata" (dict "v" .v "name" .role "namespace" .namespace) }}
+rules: {{- toYaml .rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "zonal.metadata" (dict "v" .v "name" .binding "namespace" .namespace) }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ .role }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ quote .account }}
+    namespace: {{ quote .accountNamespace }}
+{{- end -}}
+
+{{/* What each sidecar may do. Takes the values. */}}
+{{- define "zonal.rules" -}}
+provisioner:
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, update]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, volumeattachments], verbs: [get, list, watch]}
+  {{- if .sidecars.snapshotter.forceEnable }}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, list, watch, update]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [get, list]}
+  {{- end }}
+attacher:
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get, list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get, list, watch, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments/status], verbs: [patch]}
+resizer:
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattributesclasses], verbs: [get, list, watch]}
+  {{- if eq .expansionMode "offline" }}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  {{- end }}
+{{- if .sidecars.snapshotter.forceEnable }}
+snapshotter:
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotclasses], verbs: [get, list, watch]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [get, list, watch, update, patch]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents/status], verbs: [update, patch]}
+{{- end }}
+{{- end -}}

@@ -1,0 +1,54 @@
+{{/* Stops the rendering at a value that the driver could not honour. */}}
+{{- define "zonal.refuse" -}}
+{{- $c := .controller -}}
+{{- if regexMatch "^(public.ecr.aws/ebs-csi-driver|[a-z0-9.]+/provider-aws|.*amazonaws.com(.cn)?/eks)/aws-ebs-csi-driver$" .image.repository -}}
+  {{- fail (printf "image.repository is %s, which is not Zonal. Name an image of Zonal, and do not upgrade from the other chart with --reuse-values." .image.repository) -}}
+{{- end -}}
+{{- include "zonal.lacks" (list $c.extraVolumeTags "controller.extraVolumeTags" "custom tags") -}}
+{{- include "zonal.lacks" (list $c.volumeModificationFeature.enabled "controller.volumeModificationFeature.enabled" "modification by annotations") -}}
+{{- include "zonal.lacks" (list $c.enableNodeLocalVolumes "controller.enableNodeLocalVolumes" "node-local volumes") -}}
+{{- include "zonal.lacks" (list $c.httpEndpoint "controller.httpEndpoint" "metrics of its own") -}}
+{{- include "zonal.lacks" (list $c.sdkDebugLog "controller.sdkDebugLog" "log of the AWS SDK") -}}
+{{- include "zonal.lacks" (list (ne $c.userAgentExtra "helm") "controller.userAgentExtra" "setting for its user agent") -}}
+{{- include "zonal.lacks" (list (ne (lower $c.loggingFormat) "text") "controller.loggingFormat" "log format but text") -}}
+{{- include "zonal.lacks" (list $c.otelTracing "controller.otelTracing" "tracing") -}}
+{{- include "zonal.lacks" (list .sidecars.metadataLabeler.enabled "sidecars.metadataLabeler.enabled" "metadata labeler") -}}
+{{- if not .image.hasSnapshots -}}
+  {{- include "zonal.lacks" (list .sidecars.snapshotter.forceEnable "sidecars.snapshotter.forceEnable" "snapshots") -}}
+  {{- include "zonal.lacks" (list .volumeSnapshotClasses "volumeSnapshotClasses" "snapshots") -}}
+{{- end -}}
+{{- include "zonal.refuse.node" (list "node" .node) -}}
+{{- if and .proxy.configMap (or .proxy.http_proxy .proxy.no_proxy) -}}
+  {{- fail "proxy.configMap replaces proxy.http_proxy and proxy.no_proxy. Set one or the other." -}}
+{{- end -}}
+{{- $period := atoi .nodeAllocatableUpdatePeriodSeconds -}}
+{{- if and (lt $period 10) (not (has $period (list -1 0))) -}}
+  {{- fail "nodeAllocatableUpdatePeriodSeconds must be at least 10, or 0 for never, or -1 for the default." -}}
+{{- end -}}
+{{- range $name := list "provisioner" "attacher" "resizer" "snapshotter" -}}
+  {{- if and (gt (atoi $c.replicaCount) 1) (not (index $.sidecars $name).leaderElection.enabled) -}}
+    {{- fail (printf "sidecars.%s.leaderElection.enabled is off, so every replica would act at once. Turn it on, or set controller.replicaCount to 1." $name) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes (list path values) of one DaemonSet. */}}
+{{- define "zonal.refuse.node" -}}
+{{- $path := first . }}{{ $n := last . -}}
+{{- include "zonal.lacks" (list $n.enableWindows (print $path ".enableWindows") "Windows plugin") -}}
+{{- include "zonal.lacks" (list $n.windowsHostProcess (print $path ".windowsHostProcess") "Windows plugin") -}}
+{{- include "zonal.lacks" (list $n.enableMetrics (print $path ".enableMetrics") "metrics of its own") -}}
+{{- include "zonal.lacks" (list (ne (lower $n.metadataSources) "imds") (print $path ".metadataSources") "source of metadata but imds") -}}
+{{- include "zonal.lacks" (list (ne (lower $n.loggingFormat) "text") (print $path ".loggingFormat") "log format but text") -}}
+{{- include "zonal.lacks" (list $n.otelTracing (print $path ".otelTracing") "tracing") -}}
+{{- if not (or (has $n.volumeAttachLimit (list "" "-1")) (has $n.reservedVolumeAttachments (list "" "-1"))) -}}
+  {{- fail (printf "%s.volumeAttachLimit and %s.reservedVolumeAttachments exclude each other. Set one of them." $path $path) -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes (list isOn path feature). */}}
+{{- define "zonal.lacks" -}}
+{{- if first . -}}
+  {{- fail (printf "%s is set, but Zonal has no %s. Remove the value." (index . 1) (last .)) -}}
+{{- end -}}
+{{- end -}}

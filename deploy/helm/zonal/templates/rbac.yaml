@@ -1,0 +1,10 @@
+{{- $v := include "zonal.values" . | fromYaml }}
+{{- if not $v.nodeComponentOnly }}
+{{- $account := dict "v" $v "account" $v.controller.serviceAccount.name "accountNamespace" .Release.Namespace }}
+{{- range $name, $rules := include "zonal.rules" $v | fromYaml }}
+{{- $rules = concat $rules (index $v.sidecars $name).additionalClusterRoleRules }}
+{{ include "zonal.grant" (merge (dict "role" (print "ebs-external-" $name "-role") "binding" (print "ebs-csi-" $name "-binding") "rules" $rules) $account) }}
+{{- end }}
+{{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "create" "update") }}
+{{ include "zonal.grant" (merge (dict "role" "ebs-csi-leases-role" "binding" "ebs-csi-leases-rolebinding" "namespace" .Release.Namespace "rules" (list $leases)) $account) }}
+{{- end }}
