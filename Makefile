@@ -4,8 +4,8 @@ DATE ?= $(shell git log -1 --format=%cI 2>/dev/null)
 STAMP := github.com/zonal-csi/zonal/internal/version
 LDFLAGS := -X $(STAMP).version=$(VERSION) -X $(STAMP).commit=$(COMMIT) -X $(STAMP).buildDate=$(DATE)
 
-# The modules that hold tests. tests/tools only pins the tools.
-MODULES := . tests/sanity tests/deploy
+# The modules that hold code. tests/tools only pins the tools.
+MODULES := . tests/sanity tests/deploy tests/image tests/e2e
 TOOLS := $(CURDIR)/bin/tools
 DEPS := $(CURDIR)/bin/deps
 
@@ -14,9 +14,9 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 export ZONAL_BIN := $(CURDIR)/bin
 # The filesystem tools live in sbin, which many users' PATH lacks.
-export PATH := $(TOOLS):$(PATH):/usr/sbin:/sbin
+export PATH := $(TOOLS):$(DEPS)/helm/bin:$(PATH):/usr/sbin:/sbin
 
-.PHONY: help build demo test lint generate clean
+.PHONY: help build demo test lint generate deps clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -28,19 +28,23 @@ demo: build ## Take a volume through its life on the simulator (all of it as roo
 	@go build -o bin/demo ./tests/demo
 	@bin/demo
 
-test: build ## Run every test, with the race detector (all of them as root)
-	@hack/test.sh $(MODULES)
+test: build $(if $(shell command -v micromamba),$(DEPS)/helm) ## Run the tests that need no cluster (all of them as root)
+	@hack/test.sh $(MODULES:tests/e2e=tests/e2e/csi-attacher)
 
 lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint on all code
 	@for module in $(MODULES); do \
 		echo "lint $$module"; \
-		(cd $$module && go vet ./... && golangci-lint run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
+		(cd $$module && go vet -tags=vm ./... && golangci-lint run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
 	done
 
 generate: $(TOOLS)/mockgen ## Regenerate the mocks
 	go generate ./...
 
-clean: ## Remove what was built
+deps: $(addprefix $(DEPS)/,helm kubernetes runtime busybox qemu kernel) ## Fetch now what other targets would fetch later
+	@for module in $(MODULES); do go -C $$module mod download || exit 1; done
+
+clean: ## Remove what was built and fetched
+	@[ ! -d bin/cluster-state ] || { echo "Run make cluster-down first" >&2; exit 1; }
 	rm -rf bin
 
 $(TOOLS)/golangci-lint: tests/tools/go.mod

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs the tests of each module that is named, and says what this machine cannot run.
+# Runs the tests below each folder that is named, and says what this machine cannot run.
 # In CI, anything that is missing is a failure.
 set -u
 
@@ -8,16 +8,14 @@ lack() { missing="$missing
   - $1"; }
 
 race=-race
-if command -v "$(go env CC)" >/dev/null; then
-	export CGO_ENABLED=1
-else
+if ! command -v "$(go env CC)" >/dev/null; then
 	race=""
 	lack "a C compiler: the race detector is off"
 fi
 if [ "$(id -u)" != 0 ] || [ ! -w /dev/loop-control ] || ! unshare -mnp --fork true 2>/dev/null; then
 	lack "root, with loop devices and namespaces: the tests on real disks and csi-sanity are skipped"
 fi
-for tool in blkid mkfs.ext4 mkfs.xfs mkfs.btrfs cryptsetup; do
+for tool in blkid mkfs.ext4 mkfs.xfs mkfs.btrfs cryptsetup helm; do
 	command -v $tool >/dev/null || lack "$tool: the tests that use it are skipped"
 done
 if [ -n "$missing" ] && [ -n "${CI:-}" ]; then
@@ -26,9 +24,13 @@ if [ -n "$missing" ] && [ -n "${CI:-}" ]; then
 fi
 
 status=0
-for module in "$@"; do
+for folder in "$@"; do
 	# No cached results: they depend on the kernel and the built binaries.
-	go -C "$module" test $race -count=1 -timeout=20m ./... || status=1
+	if [ "$folder" = . ] && [ -n "$race" ]; then
+		CGO_ENABLED=1 go test -race -count=1 -timeout=20m ./... || status=1
+	else # The other modules hold none of the driver's code.
+		go -C "$folder" test -count=1 -timeout=20m ./... || status=1
+	fi
 done
 [ -z "$missing" ] || echo "Not everything was run. This machine lacks:$missing"
 exit $status
