@@ -1,0 +1,63 @@
+//go:build vm
+
+package vm
+
+import (
+	"google.golang.org/grpc/codes"
+
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+func onlineGrowth(n *node) {
+	for _, filesystem := range []string{"ext4", "xfs"} {
+		n.run(filesystem, func(n *node) { growUnderAWriter(n, filesystem) })
+	}
+}
+
+func growUnderAWriter(n *node, filesystem string) {
+	v := n.newVolume(testbed.Mount(filesystem))
+	n.plugGrowable(v)
+	n.mount(v)
+	n.expectMounted(v, filesystem)
+	n.writeFile(v)
+	// The writer holds one file open throughout, so the filesystem cannot have been unmounted.
+	control, lines := "/"+v.ID, v.Target()+"/lines"
+	n.sh(`mkdir %[1]s; (
+			count=0
+			until test -e %[1]s/stop; do count=$((count + 1)); echo $count; sync %[2]s; sleep 0.2; done >%[2]s
+			echo $count >%[1]s/count
+		) >%[1]s/errors 2>&1 &`, control, lines)
+	n.t.Cleanup(func() { n.sh("touch %s/stop", control) })
+	n.shUntil("the writer to start", "test -s %s", lines)
+	mountIDs := "grep ' " + v.Dir + "/" + v.ID + "/' /proc/self/mountinfo | cut -d' ' -f1,5"
+	mounts := n.sh("%s", mountIDs)
+
+	v.Bytes = 2 * testbed.GiB
+	n.expect(n.plugin.GrowOnNode(n.ctx(), v.Claim), codes.Unavailable, "not yet")
+	n.grow(v)
+	n.must(n.plugin.GrowOnNode(n.ctx(), v.Claim))
+	n.must(n.plugin.GrowOnNode(n.ctx(), v.Claim))
+
+	// Metadata takes up to a tenth.
+	atLeast := v.Bytes / 10 * 9
+	n.sh("test $(($(stat -f -c '%%b * %%S' %s))) -ge %d", v.Target(), atLeast)
+	if total, err := n.plugin.TotalBytes(n.ctx(), v.Claim); err != nil || total < atLeast {
+		n.t.Fatalf("the plugin reports %d bytes (%v), want at least %d", total, err, atLeast)
+	}
+	if now := n.sh("%s", mountIDs); now != mounts {
+		n.t.Fatalf("the mounts changed from %q to %q", mounts, now)
+	}
+	n.shUntil("the writer to go on", "test $(wc -l <%s) -gt %s", lines, n.sh("wc -l <%s", lines))
+	n.sh("touch %s/stop", control)
+	count := n.shUntil("the writer to stop", "grep . %s/count", control)
+	n.sh("cat %[1]s/errors; test ! -s %[1]s/errors; seq %[2]s | cmp - %[3]s", control, count, lines)
+	n.expectFile(v)
+
+	n.unmount(v)
+	v.unplug()
+	if filesystem == "xfs" {
+		n.onHost("xfs_repair", "-n", "-f", v.file)
+	} else {
+		n.onHost("e2fsck", "-n", "-f", v.file)
+	}
+}
