@@ -1,0 +1,26 @@
+# The driver's image, for amd64 and arm64: see docs/image.md.
+
+# Go cross-compiles, so this stage runs natively whatever the target.
+FROM --platform=$BUILDPLATFORM docker.io/library/golang:1.26-bookworm AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG TARGETARCH
+ARG VERSION=dev
+ARG COMMIT
+ARG DATE
+RUN --mount=type=cache,target=/root/.cache/go-build GOARCH=$TARGETARCH make build
+
+FROM docker.io/library/debian:bookworm-slim AS gather
+RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+    ca-certificates e2fsprogs mount util-linux xfsprogs
+COPY LICENSE /src/LICENSE
+COPY hack/rootfs.sh /src/hack/rootfs.sh
+COPY --from=build /src/bin/zonal-driver /src/bin/zonal-driver
+RUN /src/hack/rootfs.sh /src/bin/zonal-driver /rootfs
+
+FROM scratch
+COPY --from=gather /rootfs/ /
+ENV PATH=/usr/sbin:/usr/bin:/sbin:/bin
+ENTRYPOINT ["/bin/zonal-driver"]
