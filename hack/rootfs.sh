@@ -56,7 +56,7 @@ for entry in "${tools[@]}"; do
 	[[ $libraries != *"not found"* ]] || fail "$tool lacks a library:"$'\n'"$libraries"
 	while read -r library; do
 		take 755 "$library"
-		# ldd does not list it, but libc loads it when a thread exits, as those of mkfs.xfs do.
+		# ldd does not list it, but libc loads it to end a thread of the XFS tools, or for a backtrace of e2fsck.
 		[[ $library != */libc.so.6 ]] || take 755 "$(dirname "$library")/libgcc_s.so.1"
 	done < <(grep -o '/[^ ]*' <<<"$libraries")
 done
