@@ -70,7 +70,8 @@ spec:
           env:
             - name: CSI_NODE_NAME
               valueFrom:
-                fieldRef: {fieldPath: spec.nodeName}
+                # With the default left out, a server-side apply over a client-side one is a conflict.
+                fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}
             - name: AWS_ACCESS_KEY_ID
               valueFrom:
                 secretKeyRef: {name: aws-secret, key: key_id, optional: true}

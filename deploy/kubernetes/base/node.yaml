@@ -48,7 +48,8 @@ spec:
           env:
             - name: CSI_NODE_NAME
               valueFrom:
-                fieldRef: {fieldPath: spec.nodeName}
+                # With the default left out, a server-side apply over a client-side one is a conflict.
+                fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}
           ports:
             - {name: healthz, containerPort: 9808}
           readinessProbe:

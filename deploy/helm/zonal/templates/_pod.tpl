@@ -72,7 +72,7 @@ securityContext: {{- toYaml . | nindent 2 }}
 {{- define "zonal.plugin" -}}
 {{- $args := append .args (include "zonal.verbosity" (list .v .pod)) -}}
 {{- if eq .v.expansionMode "offline" }}{{ $args = append $args "--expansion-mode=offline" }}{{ end -}}
-{{- $env := prepend .ownEnv (dict "name" "CSI_NODE_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "spec.nodeName"))) -}}
+{{- $env := prepend .ownEnv (dict "name" "CSI_NODE_NAME" "valueFrom" (dict "fieldRef" (dict "apiVersion" "v1" "fieldPath" "spec.nodeName"))) -}}
 {{- if .v.fips -}}
   {{- $env = concat $env (list (dict "name" "GODEBUG" "value" "fips140=on") (dict "name" "AWS_USE_FIPS_ENDPOINT" "value" "true")) -}}
 {{- end -}}

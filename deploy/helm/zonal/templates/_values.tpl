@@ -7,6 +7,7 @@ hides values.yaml from templates, hence the copy of it.
 {{- $v := deepCopy .Values -}}
 {{- $defaults := .Files.Get "files/defaults.yaml" | fromYaml -}}
 {{- include "zonal.fill" (list $v $defaults) -}}
+{{- include "zonal.refuse" $v -}}
 {{- $sets := dict -}}
 {{- if $v.node.enableLinux }}{{ $_ := set $sets "ebs-csi-node" $v.node }}{{ end -}}
 {{- range $name, $own := $v.additionalDaemonSets -}}
@@ -28,7 +29,6 @@ hides values.yaml from templates, hence the copy of it.
 {{- $_ = set $v "expansionMode" (lower $v.expansionMode) -}}
 {{- $_ = set $v "release" (dict "name" .Release.Name "namespace" .Release.Namespace "service" .Release.Service) -}}
 {{- $_ = set $v "chart" (print .Chart.Name "-" .Chart.Version | replace "+" "_") -}}
-{{- include "zonal.refuse" $v -}}
 {{- toYaml $v -}}
 {{- end -}}
 
