@@ -1,0 +1,125 @@
+package deploy
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// dropHelmLabels removes them in place, from selectors too.
+func dropHelmLabels(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, label := range []string{"app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "helm.sh/chart"} {
+			delete(value, label)
+		}
+		for _, child := range value {
+			dropHelmLabels(child)
+		}
+	case []any:
+		for _, child := range value {
+			dropHelmLabels(child)
+		}
+	}
+}
+
+func TestChartEqualsKustomize(t *testing.T) {
+	needHelm(t)
+	settings := map[string][]string{
+		"kubelet-dir":       {"--set=node.kubeletPath=/var/lib/k0s/kubelet"},
+		"metrics":           {"--set=controller.enableMetrics=true"},
+		"offline-expansion": {"--set=expansionMode=offline"},
+		"openshift":         {"--set=openshift=true"},
+		"proxy":             {"--set=proxy.configMap=ebs-csi-proxy", "--set=proxy.caConfigMap=ebs-csi-ca"},
+		"selinux":           {"--set=node.selinux=true"},
+		"snapshots":         {"--set=sidecars.snapshotter.forceEnable=true", "--set=image.hasSnapshots=true"},
+	}
+	equal(t, slices.Sorted(maps.Keys(settings)), components(t))
+	cases := map[string][]string{"base": nil, "all": components(t)}
+	for name := range settings {
+		cases[name] = []string{name}
+	}
+	for name, chosen := range cases {
+		t.Run(name, func(t *testing.T) {
+			var flags []string
+			for _, component := range chosen {
+				flags = append(flags, settings[component]...)
+			}
+			got := charted(t, "", flags...)
+			for _, object := range got {
+				dropHelmLabels(object)
+			}
+			equal(t, got, kustomized(t, chosen))
+		})
+	}
+}
+
+func TestChartIsSoundWithEachSampleOfValues(t *testing.T) {
+	for _, path := range glob(t, chart+"/ci/*-values.yaml") {
+		t.Run(filepath.Base(path), func(t *testing.T) { checkSound(t, charted(t, read(t, path))) })
+	}
+}
+
+func TestChartsSelectorsAreThoseThatAnUpgradeInPlaceNeeds(t *testing.T) {
+	o := charted(t, `{nameOverride: ebs-driver, customLabels: {team: a}, additionalDaemonSets: {big: {}}, controller: {podLabels: {app: other}}}`)
+	selector := func(app string) map[string]string {
+		return map[string]string{"app": app, "app.kubernetes.io/name": "ebs-driver", "app.kubernetes.io/instance": "ebs"}
+	}
+	controller := get[appsv1.Deployment](t, o, controllerKey).Spec
+	equal(t, controller.Selector.MatchLabels, selector("ebs-csi-controller"))
+	equal(t, controller.Template.Labels["app"], "ebs-csi-controller")
+	for _, name := range []string{"ebs-csi-node", "ebs-csi-node-big"} {
+		equal(t, get[appsv1.DaemonSet](t, o, "DaemonSet/"+name).Spec.Selector.MatchLabels, selector(name))
+	}
+}
+
+func TestAnAdditionalDaemonSetStartsFromTheNodesValues(t *testing.T) {
+	o := charted(t, `
+node: {reservedVolumeAttachments: 2, hostNetwork: true, logLevel: 4, nodeSelector: {pool: a, size: small}}
+additionalDaemonSets:
+  big: {volumeAttachLimit: 0, hostNetwork: false, nodeSelector: {size: big}}`)
+	big := get[appsv1.DaemonSet](t, o, nodeKey+"-big").Spec.Template.Spec
+	equal(t, big.NodeSelector, map[string]string{corev1.LabelOSStable: "linux", "pool": "a", "size": "big"})
+	equal(t, big.Containers[0].Args[3:], []string{"--volume-attach-limit=0", "--v=4"})
+	equal(t, o.node(t).Containers[0].Args[3:], []string{"--reserved-volume-attachments=2", "--v=4"})
+	equal(t, []bool{o.node(t).HostNetwork, big.HostNetwork}, []bool{true, false})
+}
+
+func TestNodeComponentOnly(t *testing.T) {
+	equal(t, charted(t, `{nodeComponentOnly: true, controller: {enableMetrics: true}}`).keys(), []string{nodeKey, "ServiceAccount/ebs-csi-node-sa"})
+}
+
+func TestAValueReplacesADefaultThatItCannotStandBeside(t *testing.T) {
+	o := charted(t, `
+controller:
+  updateStrategy: {type: Recreate}
+  socketDirVolume: {hostPath: {path: /run/zonal}}
+  env: [{name: AWS_EC2_ENDPOINT, value: "https://ec2.test"}]
+storageClasses: [{name: zonal, parameters: {type: io2}}]`)
+	equal(t, get[appsv1.Deployment](t, o, controllerKey).Spec.Strategy, appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType})
+	equal(t, volume(t, o.controller(t), "socket-dir").VolumeSource, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/run/zonal"}})
+	equal(t, o.controller(t).Containers[0].Env[3:], []corev1.EnvVar{{Name: "AWS_EC2_ENDPOINT", Value: "https://ec2.test"}})
+	equal(t, get[storagev1.StorageClass](t, o, "StorageClass/zonal").Parameters, map[string]string{"type": "io2"})
+}
+
+func TestChartFitsWhatTheClusterHas(t *testing.T) {
+	old := charted(t, `controller: {enableMetrics: true}`, "--kube-version=v1.32.9-eks-1234567")
+	equal(t, get[storagev1.CSIDriver](t, old, "CSIDriver/ebs.csi.aws.com").Spec.NodeAllocatableUpdatePeriodSeconds, nil)
+	equal(t, len(old.keys("ServiceMonitor")), 0)
+
+	monitored := charted(t, `controller: {enableMetrics: true}`, "--api-versions=monitoring.coreos.com/v1")
+	for _, key := range monitored.keys("Service") {
+		service := get[corev1.Service](t, monitored, key)
+		app, _, err := unstructured.NestedString(monitored["ServiceMonitor/"+service.Name], "spec", "selector", "matchLabels", "app")
+		if err != nil || app != service.Labels["app"] {
+			t.Errorf("the monitor of %s selects %q (%v)", key, app, err)
+		}
+	}
+	equal(t, len(monitored.keys("ServiceMonitor")), 5)
+}

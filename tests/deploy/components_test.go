@@ -1,0 +1,103 @@
+package deploy
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/net/http/httpproxy"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/resid"
+)
+
+func TestBaseAndEveryComponentAreSound(t *testing.T) {
+	t.Run("base", func(t *testing.T) { checkSound(t, kustomized(t, nil)) })
+	t.Run("all", func(t *testing.T) { checkSound(t, kustomized(t, components(t))) })
+	for _, name := range components(t) {
+		t.Run(name, func(t *testing.T) { checkSound(t, kustomized(t, []string{name})) })
+	}
+}
+
+func TestOrderOfComponentsDoesNotMatter(t *testing.T) {
+	names := components(t)
+	for i, first := range names {
+		for _, second := range names[:i] {
+			t.Run(first+","+second, func(t *testing.T) {
+				equal(t, kustomized(t, []string{first, second}), kustomized(t, []string{second, first}))
+			})
+		}
+	}
+}
+
+func TestComponentsKeepAUsersArguments(t *testing.T) {
+	patch := types.Patch{
+		Target: &types.Selector{ResId: resid.ResId{Gvk: resid.Gvk{Kind: "Deployment"}}},
+		Patch:  `[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--default-zone=us-west-2a"}]`,
+	}
+	plugin := container(t, kustomizedOver(t, "overlays/eks-irsa", components(t), patch).controller(t), "ebs-plugin")
+	hasArgs(t, plugin, "--zone-fallback", "--expansion-mode=offline", "--default-zone=us-west-2a")
+}
+
+func TestOnlyOfflineExpansionLetsTheResizerWatchPods(t *testing.T) {
+	for offline, o := range map[bool]objects{false: kustomized(t, nil), true: kustomized(t, []string{"offline-expansion"})} {
+		for _, pod := range []corev1.PodSpec{o.controller(t), o.node(t)} {
+			equal(t, flagValue(container(t, pod, "ebs-plugin"), "--expansion-mode=") == "offline", offline)
+		}
+		equal(t, flagValue(container(t, o.controller(t), "csi-resizer"), "--handle-volume-inuse-error="), strconv.FormatBool(offline))
+		rules := get[rbacv1.ClusterRole](t, o, "ClusterRole/ebs-external-resizer-role").Rules
+		equal(t, slices.ContainsFunc(rules, func(r rbacv1.PolicyRule) bool { return slices.Contains(r.Resources, "pods") }), offline)
+	}
+}
+
+func TestEachMetricsServiceReachesASidecarThatListens(t *testing.T) {
+	o := kustomized(t, []string{"metrics", "snapshots"})
+	listening := map[string]int32{}
+	for _, c := range o.controller(t).Containers {
+		for _, port := range c.Ports {
+			if address := flagValue(c, "--http-endpoint=") + flagValue(c, "--metrics-address="); address == ":"+strconv.Itoa(int(port.ContainerPort)) {
+				listening[port.Name] = port.ContainerPort
+			}
+		}
+	}
+	served := map[string]int32{}
+	for _, key := range o.keys("Service") {
+		port := get[corev1.Service](t, o, key).Spec.Ports[0]
+		served[port.TargetPort.StrVal] = port.Port
+	}
+	equal(t, served, listening)
+	equal(t, len(served), 5)
+}
+
+func TestProxyCarriesAWSCallsButNotLocalOnes(t *testing.T) {
+	plugin := container(t, kustomized(t, []string{"proxy"}).controller(t), "ebs-plugin")
+	// Kubelet expands $(NAME) from the Service variables and from those listed earlier.
+	settings := map[string]string{"http_proxy": "http://proxy.test:3128", "no_proxy": ".corp.test"}
+	env := map[string]string{"KUBERNETES_SERVICE_HOST": "10.96.0.1"}
+	for _, v := range plugin.Env {
+		if v.ValueFrom != nil && v.ValueFrom.ConfigMapKeyRef != nil {
+			v.Value = settings[v.ValueFrom.ConfigMapKeyRef.Key]
+		}
+		for name, value := range env {
+			v.Value = strings.ReplaceAll(v.Value, "$("+name+")", value)
+		}
+		env[v.Name] = v.Value
+	}
+	// This is the code by which net/http decides. It connects to nothing.
+	proxyFor := (&httpproxy.Config{HTTPProxy: env["HTTP_PROXY"], HTTPSProxy: env["HTTPS_PROXY"], NoProxy: env["NO_PROXY"]}).ProxyFunc()
+	for host, proxied := range map[string]bool{
+		"ec2.us-west-2.amazonaws.com": true, "sts.us-west-2.amazonaws.com": true,
+		"169.254.169.254": false, "[fd00:ec2::254]": false, "169.254.170.23": false, "[fd00:ec2::23]": false,
+		"10.96.0.1:443": false, "kubernetes.default.svc": false, "ec2.corp.test": false,
+	} {
+		for _, scheme := range []string{"http", "https"} {
+			if proxy, err := proxyFor(&url.URL{Scheme: scheme, Host: host}); err != nil || (proxy != nil) != proxied {
+				t.Errorf("%s://%s goes through %v (%v)", scheme, host, proxy, err)
+			}
+		}
+	}
+	equal(t, inVolume(t, plugin, env["SSL_CERT_DIR"]+"/ca.crt"), "private-ca/ca.crt")
+}

@@ -1,0 +1,121 @@
+package deploy
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	manifests = "../../deploy/kubernetes"
+	chart     = "../../deploy/helm/zonal"
+)
+
+func folders(t *testing.T, parent string) []string {
+	t.Helper()
+	entries, err := os.ReadDir(filepath.Join(manifests, parent))
+	if err != nil || len(entries) == 0 {
+		t.Fatalf("no %s: %v", parent, err)
+	}
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+func components(t *testing.T) []string {
+	t.Helper()
+	return folders(t, "components")
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func build(t *testing.T, dir string) objects {
+	t.Helper()
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	documents, err := resources.AsYaml()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parse(t, documents)
+}
+
+// kustomized renders the base with components.
+func kustomized(t *testing.T, components []string) objects {
+	t.Helper()
+	return kustomizedOver(t, "base", components)
+}
+
+// kustomizedOver renders a user's own kustomization over a folder of deploy/kubernetes.
+func kustomizedOver(t *testing.T, folder string, components []string, patches ...types.Patch) objects {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.CopyFS(filepath.Join(dir, "zonal"), os.DirFS(manifests)); err != nil {
+		t.Fatal(err)
+	}
+	own := types.Kustomization{Resources: []string{"zonal/" + folder}, Patches: patches}
+	for _, name := range components {
+		own.Components = append(own.Components, "zonal/components/"+name)
+	}
+	data, err := yaml.Marshal(own)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "kustomization.yaml"), data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return build(t, dir)
+}
+
+func needHelm(t *testing.T) {
+	t.Helper()
+	if _, err := exec.LookPath("helm"); err != nil {
+		if os.Getenv("CI") != "" {
+			t.Fatal("CI must test the chart, and helm is not on PATH")
+		}
+		t.Skip("helm is not on PATH, so the chart is not tested")
+	}
+}
+
+// template renders the chart as the release "ebs". It contacts no cluster.
+func template(t *testing.T, values string, flags ...string) ([]byte, error) {
+	t.Helper()
+	needHelm(t)
+	args := []string{"template", "ebs", chart, "--namespace=kube-system", "--kube-version=1.34.0", "--values=-"}
+	cmd := exec.CommandContext(t.Context(), "helm", append(args, flags...)...)
+	var stderr bytes.Buffer
+	cmd.Stdin, cmd.Stderr = bytes.NewBufferString(values), &stderr
+	documents, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s", err, &stderr)
+	}
+	return documents, nil
+}
+
+func charted(t *testing.T, values string, flags ...string) objects {
+	t.Helper()
+	documents, err := template(t, values, flags...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parse(t, documents)
+}

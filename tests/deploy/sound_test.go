@@ -1,0 +1,143 @@
+package deploy
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
+)
+
+// checkSound checks what must hold of every installation, however it was rendered.
+func checkSound(t *testing.T, o objects) {
+	t.Helper()
+	for _, key := range o.keys() {
+		switch kind, _, _ := strings.Cut(key, "/"); kind {
+		case "Deployment":
+			checkPod(t, o, get[appsv1.Deployment](t, o, key).Spec.Template.Spec)
+		case "DaemonSet":
+			checkPod(t, o, get[appsv1.DaemonSet](t, o, key).Spec.Template.Spec)
+		case "ClusterRole", "Role":
+			if rules := fmt.Sprint(get[rbacv1.Role](t, o, key).Rules); strings.Contains(rules, "*") || strings.Contains(rules, "secrets") {
+				t.Errorf("%s has %s", key, rules)
+			}
+		case "ClusterRoleBinding", "RoleBinding":
+			checkBinding(t, o, get[rbacv1.RoleBinding](t, o, key))
+		case "ServiceAccount":
+			get[corev1.ServiceAccount](t, o, key)
+		case "Service":
+			get[corev1.Service](t, o, key)
+		case "ConfigMap":
+			get[corev1.ConfigMap](t, o, key)
+		case "Secret":
+			get[corev1.Secret](t, o, key)
+		case "PodDisruptionBudget":
+			get[policyv1.PodDisruptionBudget](t, o, key)
+		case "CSIDriver":
+			get[storagev1.CSIDriver](t, o, key)
+		case "StorageClass":
+			get[storagev1.StorageClass](t, o, key)
+		default:
+			t.Errorf("%s is of a kind that is not checked", key)
+		}
+	}
+}
+
+func checkBinding(t *testing.T, o objects, binding rbacv1.RoleBinding) {
+	t.Helper()
+	role := get[rbacv1.Role](t, o, binding.RoleRef.Kind+"/"+binding.RoleRef.Name)
+	for _, subject := range binding.Subjects {
+		equal(t, subject.Namespace, get[corev1.ServiceAccount](t, o, subject.Kind+"/"+subject.Name).Namespace)
+		// The node plugin is root on every node, so it gets no right to anything in the API.
+		if subject.Name == "ebs-csi-node-sa" && slices.ContainsFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return !slices.Equal(r.Verbs, []string{"use"}) }) {
+			t.Errorf("the node has %v", role.Rules)
+		}
+	}
+}
+
+func checkPod(t *testing.T, o objects, pod corev1.PodSpec) {
+	t.Helper()
+	get[corev1.ServiceAccount](t, o, "ServiceAccount/"+pod.ServiceAccountName)
+	plugin := container(t, pod, "ebs-plugin")
+	// --version checks every other argument, and exits before any AWS setting is read.
+	if output, err := runDriver(t, nil, append(slices.Clone(plugin.Args), "--version")...); err != nil {
+		t.Errorf("the driver refuses %q: %s", plugin.Args, output)
+	}
+
+	socket := inVolume(t, plugin, flagValue(plugin, "--endpoint=unix://"))
+	for _, c := range pod.Containers {
+		for _, mount := range c.VolumeMounts {
+			volume(t, pod, mount.Name)
+		}
+		if c.Resources.Requests.Cpu().IsZero() || c.Resources.Requests.Memory().IsZero() {
+			t.Errorf("%s requests %v", c.Name, c.Resources.Requests)
+		}
+		if c.Name != plugin.Name {
+			equal(t, inVolume(t, c, flagValue(c, "--csi-address=")), socket)
+		}
+	}
+
+	if plugin.Args[0] == "node" {
+		checkKubeletPaths(t, pod)
+	} else if slices.Contains(plugin.Args, "--zone-fallback") {
+		// Without it, the fallback splits a pod's volumes over zones.
+		hasArgs(t, container(t, pod, "csi-provisioner"), "--strict-topology")
+	}
+}
+
+func checkKubeletPaths(t *testing.T, pod corev1.PodSpec) {
+	t.Helper()
+	kubelet, plugin := volume(t, pod, "kubelet-dir").HostPath.Path, container(t, pod, "ebs-plugin")
+	mount := find(t, plugin.VolumeMounts, "kubelet-dir", func(m corev1.VolumeMount) string { return m.Name })
+	equal(t, mount.MountPath, kubelet)
+	equal(t, *mount.MountPropagation, corev1.MountPropagationBidirectional)
+	hasArgs(t, plugin, "--require-shared-mounts")
+	equal(t, volume(t, pod, "registration-dir").HostPath.Path, kubelet+"/plugins_registry/")
+	equal(t, volume(t, pod, "plugin-dir").HostPath.Path, kubelet+"/plugins/ebs.csi.aws.com/")
+	equal(t, variable(t, container(t, pod, "node-driver-registrar"), "DRIVER_REG_SOCK_PATH").Value, kubelet+"/plugins/ebs.csi.aws.com/csi.sock")
+}
+
+func flagValue(c corev1.Container, prefix string) string {
+	for _, arg := range slices.Backward(c.Args) {
+		if value, ok := strings.CutPrefix(arg, prefix); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// inVolume names a container's file as VOLUME/FILE, which is the same in every container.
+func inVolume(t *testing.T, c corev1.Container, file string) string {
+	t.Helper()
+	mount := find(t, c.VolumeMounts, path.Dir(file), func(m corev1.VolumeMount) string { return path.Clean(m.MountPath) })
+	return path.Join(mount.Name, path.Base(file))
+}
+
+// runDriver runs the driver to its end, where it can reach neither AWS nor instance metadata.
+func runDriver(t *testing.T, env []string, args ...string) (string, error) {
+	t.Helper()
+	aws := httptest.NewServer(http.NotFoundHandler())
+	defer aws.Close()
+	cmd := exec.CommandContext(t.Context(), "go", append([]string{"run", "./cmd/zonal-driver"}, args...)...)
+	if bin := os.Getenv("ZONAL_BIN"); bin != "" {
+		cmd = exec.CommandContext(t.Context(), filepath.Join(bin, "zonal-driver"), args...)
+	}
+	cmd.Dir = "../.."
+	cmd.Env = slices.Concat(os.Environ(), env, []string{
+		"AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy", "AWS_EC2_METADATA_DISABLED=true",
+		"AWS_ENDPOINT_URL=" + aws.URL, "AWS_EC2_ENDPOINT=" + aws.URL,
+	})
+	output, err := cmd.CombinedOutput()
+	return string(output), err
+}

@@ -1,0 +1,137 @@
+package deploy
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+)
+
+func TestDefaultsAreACopyOfTheValues(t *testing.T) {
+	if read(t, chart+"/files/defaults.yaml") != read(t, chart+"/values.yaml") {
+		t.Error("in deploy/helm/zonal, run: cp values.yaml files/defaults.yaml")
+	}
+}
+
+func TestValuesAreReadAsPeopleTypeThem(t *testing.T) {
+	needHelm(t)
+	for name, c := range map[string]struct{ typed, meant string }{
+		"empty sections":    {"image:\ncontroller:\nnode:\nsidecars:\nproxy:\nawsAccessSecret:\nstorageClasses:\nadditionalDaemonSets:\ncustomLabels:", ""},
+		"empty subsections": {"controller: {serviceAccount: null, env: null}\nsidecars: {resizer: null, attacher: {image: null}}", ""},
+		"empty settings":    {`{image: {tag: ""}, controller: {replicaCount: null, region: null}, node: {tolerateAllTaints: null, volumeAttachLimit: ""}}`, ""},
+		"quoted numbers": {
+			`{controller: {replicaCount: "010", updateStrategy: {rollingUpdate: {maxUnavailable: "2"}}}, node: {volumeAttachLimit: " 25 ", logLevel: "0"}}`,
+			`{controller: {replicaCount: 10, updateStrategy: {rollingUpdate: {maxUnavailable: 2}}}, node: {volumeAttachLimit: 25, logLevel: 0}}`,
+		},
+		"quoted switches": {`node: {selinux: "True", hostNetwork: "false", tolerateAllTaints: "No"}`, `node: {selinux: true, tolerateAllTaints: false}`},
+		"unquoted text": {
+			`{image: {tag: 20260101}, controller: {k8sTagClusterId: 111122223333, podLabels: {a: true}, env: [{name: A, value: 5000000}]}}`,
+			`{image: {tag: "20260101"}, controller: {k8sTagClusterId: "111122223333", podLabels: {a: "true"}, env: [{name: A, value: "5000000"}]}}`,
+		},
+		"case and spaces": {
+			`{expansionMode: Offline, controller: {region: " US-West-2 ", defaultFsType: XFS}, node: {kubeletPath: /k/}}`,
+			`{expansionMode: offline, controller: {region: us-west-2, defaultFsType: xfs}, node: {kubeletPath: /k}}`,
+		},
+		"Windows file":     {"\ufeffcontroller:\r\n  region: us-west-2\r\n", `controller: {region: us-west-2}`},
+		"pull secrets":     {`imagePullSecrets: [{name: a}]`, `imagePullSecrets: [a]`},
+		"already the case": {`{controller: {batching: true}, node: {legacyXFS: true, enableWindows: false, serviceAccount: {disableMutation: true}}}`, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			equal(t, charted(t, c.typed), charted(t, c.meant))
+		})
+	}
+}
+
+func TestNullRemovesAKubernetesDefault(t *testing.T) {
+	pod := charted(t, `controller: {affinity: null, securityContext: {runAsUser: null}, resources: {limits: null}}`).controller(t)
+	if pod.Affinity != nil || pod.SecurityContext.RunAsUser != nil || pod.Containers[0].Resources.Limits != nil || !*pod.SecurityContext.RunAsNonRoot {
+		t.Errorf("got %v", pod)
+	}
+}
+
+func TestChartRefusesWhatItCannotHonourAndNamesIt(t *testing.T) {
+	needHelm(t)
+	for values, want := range map[string]string{
+		`controler: {}`:                        "controler",
+		`controller: {replicas: 3}`:            "replicas",
+		`sidecars: {resizer: {imag: {}}}`:      "imag",
+		`storageClasses: [{name: a, type: b}]`: "type",
+		`controller: {replicaCount: two}`:      "replicaCount",
+		`controller: {region: us-west-2a}`:     "region",
+		`controller: {defaultFsType: ntfs}`:    "defaultFsType",
+		`node: {selinux: maybe}`:               "selinux",
+		`node: {kubeletPath: kubelet}`:         "kubeletPath",
+		`image: {tag: 1.10}`:                   "tag",
+
+		`controller: {extraVolumeTags: {a: b}}`:                 "controller.extraVolumeTags is set, but Zonal has no custom tags",
+		`controller: {httpEndpoint: ":8080"}`:                   "controller.httpEndpoint is set",
+		`controller: {loggingFormat: json}`:                     "controller.loggingFormat is set",
+		`controller: {userAgentExtra: mine}`:                    "controller.userAgentExtra is set",
+		`node: {otelTracing: {otelServiceName: a}}`:             "node.otelTracing is set",
+		`node: {metadataSources: kubernetes}`:                   "node.metadataSources is set",
+		`sidecars: {snapshotter: {forceEnable: true}}`:          "Zonal has no snapshots",
+		`volumeSnapshotClasses: [{name: a}]`:                    "Zonal has no snapshots",
+		`additionalDaemonSets: {a: {enableWindows: "true"}}`:    "additionalDaemonSets.a.enableWindows is set",
+		`additionalDaemonSets: {a: {namespaceOverride: other}}`: "all DaemonSets share",
+
+		`image: {repository: public.ecr.aws/ebs-csi-driver/aws-ebs-csi-driver}`: "is not Zonal",
+		`node: {volumeAttachLimit: 0, reservedVolumeAttachments: 1}`:            "exclude each other",
+		`proxy: {configMap: a, http_proxy: "http://proxy.test"}`:                "one or the other",
+		`sidecars: {attacher: {leaderElection: {enabled: false}}}`:              "every replica would act",
+		`nodeAllocatableUpdatePeriodSeconds: 5`:                                 "at least 10",
+		`storageClasses: [{name: a}, {name: a}]`:                                "two classes named a",
+	} {
+		t.Run(values, func(t *testing.T) {
+			t.Parallel()
+			if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		})
+	}
+}
+
+// switches lists the booleans of a section of the values, by path.
+func switches(section map[string]any, prefix string, found map[string]bool) {
+	for key, value := range section {
+		switch value := value.(type) {
+		case bool:
+			found[prefix+key] = value
+		case map[string]any:
+			// These go to Kubernetes whole.
+			if !strings.HasSuffix(key, "ecurityContext") {
+				switches(value, prefix+key+".", found)
+			}
+		}
+	}
+}
+
+func TestEverySwitchActsOrIsRefused(t *testing.T) {
+	var defaults map[string]any
+	if err := yaml.Unmarshal([]byte(read(t, chart+"/values.yaml")), &defaults); err != nil {
+		t.Fatal(err)
+	}
+	found := map[string]bool{}
+	switches(defaults, "", found)
+	// Some switches act only beside these.
+	const values = `{image: {hasSnapshots: true}, controller: {enableMetrics: true}, sidecars: {snapshotter: {forceEnable: true}}}`
+	found["image.hasSnapshots"], found["controller.enableMetrics"], found["sidecars.snapshotter.forceEnable"] = true, true, true
+	before, err := template(t, values)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for path, on := range found {
+		t.Run(path, func(t *testing.T) {
+			t.Parallel()
+			after, err := template(t, values, fmt.Sprintf("--set=%s=%t", path, !on))
+			if bytes.Equal(after, before) {
+				t.Error("it changes nothing")
+			}
+			if err != nil && !strings.Contains(err.Error(), path+" is ") && !strings.Contains(err.Error(), "Zonal has no snapshots") {
+				t.Error("the error does not name it:", err)
+			}
+		})
+	}
+}
