@@ -82,6 +82,8 @@ func TestChartRefusesWhatItCannotHonourAndNamesIt(t *testing.T) {
 		`proxy: {configMap: a, http_proxy: "http://proxy.test"}`:                "one or the other",
 		`sidecars: {attacher: {leaderElection: {enabled: false}}}`:              "every replica would act",
 		`nodeAllocatableUpdatePeriodSeconds: 5`:                                 "at least 10",
+		`storageClasses: [{name: a, parameters: {encrypted: null}}]`:            "encrypted",
+		`storageClasses: [{name: Fast Disks}]`:                                  "Fast Disks",
 		`storageClasses: [{name: a}, {name: a}]`:                                "two classes named a",
 	} {
 		t.Run(values, func(t *testing.T) {

@@ -313,6 +313,5 @@ sidecars:
       httpGet: {path: /healthz, port: healthz-ndr}
       initialDelaySeconds: 10
       timeoutSeconds: 15
-      failureThreshold: 5
   # The driver lacks this feature, and the chart refuses it.
   metadataLabeler: {enabled: false}

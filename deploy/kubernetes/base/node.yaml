@@ -89,7 +89,6 @@ spec:
             httpGet: {path: /healthz, port: healthz-ndr}
             initialDelaySeconds: 10
             timeoutSeconds: 15
-            failureThreshold: 5
           volumeMounts:
             - {name: plugin-dir, mountPath: /csi}
             - {name: registration-dir, mountPath: /registration}

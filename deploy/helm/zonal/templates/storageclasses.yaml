@@ -10,7 +10,7 @@
 {{- end }}
 {{- $listed := list }}
 {{- range $v.storageClasses }}
-{{- $name := include "zonal.text" .name | trim }}
+{{- $name := include "zonal.text" .name }}
 {{- if has $name $listed }}{{ fail (printf "storageClasses has two classes named %s. Rename one." $name) }}{{ end }}
 {{- $listed = append $listed $name }}
 {{- $_ := set $classes $name . }}
