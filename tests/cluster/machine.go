@@ -32,6 +32,7 @@ cni = {bin_dir = %q, conf_dir = "/run/cni-config"}
   "type": "bridge", "bridge": "pods0", "isDefaultGateway": true, "ipam": {"type": "host-local", "subnet": %q}
 }]}`
 	// The disk is the host's: its free space evicts nothing, and a collected image could not be pulled again.
+	// Each mount and each detach waits for an update of the node's status, by default up to 10 s.
 	kubeletFormat = `apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 providerID: aws:///%s/%s
@@ -45,6 +46,8 @@ oomScoreAdj: 0
 evictionHard: {memory.available: 100Mi}
 imageGCHighThresholdPercent: 100
 syncFrequency: 5s
+nodeStatusUpdateFrequency: 2s
+nodeStatusReportFrequency: 5m
 nodeLeaseDurationSeconds: 20
 `
 )
