@@ -14,7 +14,8 @@ import (
 func TestDeadNodeKeepsItsVolumeUntilPoweredOff(t *testing.T) {
 	need(t, suite.nodeCommand != "", "-node-command")
 	s := begin(t)
-	dead, written := s.strandPod()
+	dead, written := s.startFailoverExample()
+	s.strand(dead)
 
 	// A second report shows that a retry does not force the detach either.
 	first := s.awaitBusyDetach(dead, metav1.Time{})
@@ -30,24 +31,30 @@ func TestDeadNodeKeepsItsVolumeUntilPoweredOff(t *testing.T) {
 
 func TestDeadNodeLosesItsVolumeToAForcedDetach(t *testing.T) {
 	need(t, suite.nodeCommand != "", "-node-command")
+	need(t, suite.overlay != "", "-overlay")
 	s := begin(t)
 	s.reconfigure(kustomization{Patches: []kustomizePatch{controllerFlag("--force-detach-after=3s")}})
-	s.expectFailover(s.strandPod())
+	dead, written := s.startFailoverExample()
+
+	s.strand(dead)
+	s.expectFailover(dead, written)
 }
 
-// strandPod runs the failover example, cuts its node off with the volume mounted, and declares the
-// node out of service.
-func (s *scenario) strandPod() (node string, written proof) {
+// startFailoverExample keeps clear of the controller, so that only the workload's node dies.
+func (s *scenario) startFailoverExample() (node string, written proof) {
 	s.Helper()
 	s.apply("failover", "us-west-2a", s.zoneWithoutController(2))
 	pod := s.awaitFailoverPod("")
-	node, written = pod.Spec.NodeName, s.writeProof(pod.Name)
+	return pod.Spec.NodeName, s.writeProof(pod.Name)
+}
 
+// strand cuts a node off with its volumes mounted, and declares it out of service.
+func (s *scenario) strand(node string) {
+	s.Helper()
 	s.must(s.captureLogs(s.ctx()))
 	s.afterwards(func() { s.revive(node) })
 	s.operate(node, cutNetwork)
 	s.setOutOfService(node, true)
-	return node, written
 }
 
 // revive goes through a power cycle, so that no mount is left of a disk that was taken away.

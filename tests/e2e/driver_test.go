@@ -179,7 +179,6 @@ func (s *scenario) kustomize(folder string) string {
 // reconfigure lays k's components and patches over the installed overlay for the rest of the test.
 func (s *scenario) reconfigure(k kustomization) {
 	s.Helper()
-	need(s.T, s.overlay != "", "-overlay")
 	k.Resources = []string{s.overlay}
 	folder := s.write(k)
 	added := s.additions(s.kustomize(s.overlay), s.kustomize(folder))

@@ -32,6 +32,7 @@ func TestOnlineGrowthUnderAWriter(t *testing.T) {
 }
 
 func TestOfflineGrowthWaitsForThePodToStop(t *testing.T) {
+	need(t, suite.overlay != "", "-overlay")
 	s := begin(t)
 	s.reconfigure(kustomization{Components: []string{componentFolder("offline-expansion")}})
 	s.apply("offline-expansion")
@@ -79,7 +80,7 @@ func (s *scenario) awaitTwoGiB(pod, claim string) {
 
 func (s *scenario) awaitMoreWrites(pod string) {
 	s.Helper()
-	const count = "wc -l < /data/count"
+	const count = "cat /data/count | wc -l" // It gives 0 before the first write.
 	before := s.number(pod, count)
 	s.await("the pod to write", func() error {
 		if s.number(pod, count) == before {

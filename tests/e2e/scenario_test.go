@@ -115,7 +115,9 @@ func (s *scenario) tearDown() {
 		s.kube.StorageV1().StorageClasses().DeleteCollection(s.ctx(), now, ours),
 	))
 	s.awaitNoPersistentVolumes()
-	s.await("the volumes to leave the cloud", func() error { return s.noVolumesOf(s.ctx(), s.namespace) })
+	if !s.Failed() {
+		s.await("the volumes to leave the cloud", func() error { return s.noVolumesOf(s.ctx(), s.namespace) })
+	}
 }
 
 // gone turns the outcome of a Get into a condition that holds once the object is not found.
