@@ -98,10 +98,10 @@ func (s *scenario) awaitCloudSize(claim string, gib int32) {
 	})
 }
 
-// awaitAttachment waits until a claim's volume has one attachment, to node and in the given state.
-func (s *scenario) awaitAttachment(claim, node string, state types.VolumeAttachmentState) {
+// awaitAttachment waits until the volume of claim "data" has one attachment, to node and in the given state.
+func (s *scenario) awaitAttachment(node string, state types.VolumeAttachmentState) {
 	s.Helper()
-	id, instance := s.volumeID(claim), s.instanceOf(node)
+	id, instance := s.volumeID("data"), s.instanceOf(node)
 	s.awaitVolume(fmt.Sprintf("%s %s on %s", id, state, instance), func(v types.Volume) bool {
 		return aws.ToString(v.VolumeId) == id && len(v.Attachments) == 1 &&
 			aws.ToString(v.Attachments[0].InstanceId) == instance && v.Attachments[0].State == state

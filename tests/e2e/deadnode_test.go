@@ -20,7 +20,7 @@ func TestDeadNodeKeepsItsVolumeUntilPoweredOff(t *testing.T) {
 	// A second report shows that a retry does not force the detach either.
 	first := s.awaitBusyDetach(dead, metav1.Time{})
 	s.awaitBusyDetach(dead, first)
-	s.awaitAttachment("data", dead, types.VolumeAttachmentStateBusy)
+	s.awaitAttachment(dead, types.VolumeAttachmentStateBusy)
 	if pod, err := s.failoverPod(dead); err == nil {
 		t.Fatalf("pod %s started while %s had the volume mounted", pod.Name, dead)
 	}
@@ -75,7 +75,7 @@ func (s *scenario) revive(node string) {
 func (s *scenario) expectFailover(dead string, written proof) {
 	s.Helper()
 	pod := s.awaitFailoverPod(dead)
-	s.awaitAttachment("data", pod.Spec.NodeName, types.VolumeAttachmentStateAttached)
+	s.awaitAttachment(pod.Spec.NodeName, types.VolumeAttachmentStateAttached)
 	s.checkProof(pod.Name, written)
 }
 

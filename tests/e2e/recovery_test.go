@@ -21,7 +21,7 @@ func TestDataMovesToAnotherNodeOfItsZone(t *testing.T) {
 	s.start(newPod("second", "data", s.onNode(to)))
 	s.awaitRunning("second")
 
-	s.awaitAttachment("data", to, types.VolumeAttachmentStateAttached)
+	s.awaitAttachment(to, types.VolumeAttachmentStateAttached)
 	s.checkProof("second", written)
 }
 
@@ -38,7 +38,7 @@ func TestControllerDiesDuringACreateAndAnAttach(t *testing.T) {
 	s.stop(first)
 	s.start(newPod("second", "data", s.onNode(to)))
 	begun := s.awaitVolume("a volume being created", func(v types.Volume) bool { return v.State == types.VolumeStateCreating })
-	s.awaitAttachment("data", to, types.VolumeAttachmentStateAttaching)
+	s.awaitAttachment(to, types.VolumeAttachmentStateAttaching)
 
 	s.kill(s.driverPods(controller)...)
 	s.clearFaults()

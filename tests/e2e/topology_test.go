@@ -17,7 +17,7 @@ func TestVolumeIsMadeInItsPodsZoneNotTheControllers(t *testing.T) {
 	pod := s.awaitRunning("app")
 
 	s.expectZone("data", zone)
-	s.awaitAttachment("data", pod.Spec.NodeName, types.VolumeAttachmentStateAttached)
+	s.awaitAttachment(pod.Spec.NodeName, types.VolumeAttachmentStateAttached)
 	s.expectFilesystem("app", "ext4")
 	s.checkProof("app", s.writeProof("app"))
 }
