@@ -17,7 +17,7 @@ RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-
     ca-certificates e2fsprogs mount util-linux xfsprogs
 COPY LICENSE /src/LICENSE
 COPY hack/rootfs.sh /src/hack/rootfs.sh
-COPY --from=build /src/bin/zonal-driver /src/bin/zonal-driver
+COPY --from=build /src/bin/zonal-driver /src/bin/THIRD-PARTY /src/bin/
 RUN /src/hack/rootfs.sh /src/bin/zonal-driver /rootfs
 
 FROM scratch

@@ -23,6 +23,7 @@ help: ## List the targets
 
 build: ## Build zonal-driver and zonal-sim into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	@hack/licences.sh bin/zonal-driver >bin/THIRD-PARTY
 
 demo: build ## Take a volume through its life on the simulator (all of it as root)
 	@go build -o bin/demo ./tests/demo

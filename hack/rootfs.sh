@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Gathers the image's files: the driver, and from this Debian or Ubuntu system the tools that it runs.
 #   rootfs.sh DRIVER FOLDER
+# DRIVER is from `make build`, with its licences beside it.
 # FOLDER must not exist, and appears only once it is whole.
 set -euo pipefail
 shopt -s inherit_errexit
@@ -88,4 +89,5 @@ install -D -m 644 -t "$root/usr/share/common-licenses" /usr/share/common-license
 install -m 755 "$driver" "$root/usr/bin/zonal-driver"
 ln -s zonal-driver "$root/usr/bin/aws-ebs-csi-driver"
 install -m 644 "$(dirname "$0")/../LICENSE" "$root/usr/share/doc/zonal/LICENSE"
+install -m 644 "$(dirname "$driver")/THIRD-PARTY" "$root/usr/share/doc/zonal/THIRD-PARTY"
 mv -T "$root" "$folder"
