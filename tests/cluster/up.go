@@ -29,7 +29,7 @@ func upOrRun(ctx context.Context, home folders, oneCommand bool, args []string) 
 	case *nodes < 3 || *nodes > mostNodes:
 		return fmt.Errorf("--nodes must be from 3 to %d", mostNodes)
 	case *overlay == "" || oneCommand != (flags.NArg() > 0):
-		return errors.New(usage)
+		return fmt.Errorf("up takes an overlay, and run an overlay and a command\n%s", usage)
 	}
 	if err := os.Mkdir(home.state(), 0o700); errors.Is(err, fs.ErrExist) {
 		return errors.New("there is a cluster already, or what is left of one: run `make cluster-down` first")
