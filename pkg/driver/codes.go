@@ -39,7 +39,7 @@ func statusOf(err error) *status.Status {
 		{codes.DeadlineExceeded, []error{cloud.ErrPending}},
 		{codes.Aborted, []error{errInFlight, cloud.ErrNeedsAttention}},
 		{codes.InvalidArgument, []error{cloud.ErrInvalid, cloud.ErrUnknownZone, mounter.ErrInvalid}},
-		{codes.OutOfRange, []error{cloud.ErrOutOfRange}},
+		{codes.OutOfRange, []error{cloud.ErrOutOfRange, mounter.ErrOutOfRange}},
 		{codes.NotFound, []error{cloud.ErrNotFound, mounter.ErrNotFound}},
 		{codes.AlreadyExists, []error{errNameTaken, mounter.ErrConflict}},
 		{codes.FailedPrecondition, []error{cloud.ErrPrecondition, mounter.ErrPrecondition, mounter.ErrVolumeInUse}},

@@ -2,7 +2,10 @@ package mounter
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func (r *rig) hasView() bool {
@@ -68,4 +71,21 @@ func TestUnstageRemovesAViewThatAKilledPublishLeft(t *testing.T) {
 	if r.hasView() {
 		t.Fatal("the read-only loop device was left")
 	}
+}
+
+func TestRawBlockIsUnpublishedAfterAnotherDiskTookItsNumber(t *testing.T) {
+	r := newRig(t, 8*mib, Options{})
+	number, err := r.loop.Number()
+	r.must(err)
+	r.must(os.Mkdir(r.staging, 0o750))
+	r.must(unix.Mount("tmpfs", r.staging, "tmpfs", 0, "")) // The test's own folder may be nodev.
+	r.volume.DeviceHint = filepath.Join(r.staging, "nvme1n1")
+	r.must(unix.Mknod(r.volume.DeviceHint, unix.S_IFBLK|0o600, int(number)))
+	r.must(r.publish(r.target, Access{Block: true}))
+
+	r.must(os.Remove(r.volume.DeviceHint))
+	r.ownDevices()
+	r.list(r.loopDisk, "nvme1n1", otherVolumeID)
+	r.must(r.Unpublish(volumeID, r.target))
+	r.expectGone(r.target)
 }

@@ -40,6 +40,10 @@ func (m *Mounter) Expand(ctx context.Context, volumeID, path string, required in
 	places := mounts.of(dev)
 	writable := slices.IndexFunc(places, func(e mounted) bool { return !e.readOnly() })
 	switch {
+	case before.outgrown:
+		return 0, cause.Errorf(ErrOutOfRange,
+			"the %s on volume %s counts blocks in 32 bits, and cannot fill %d bytes: it stays usable at its present size; "+
+				"to grow, copy the data to a new ext4 or XFS volume", filesystem, volumeID, before.device)
 	case m.options.Expansion == Offline && len(places) > 1:
 		return 0, inUseError(volumeID, "it is published and the expansion mode is offline")
 	case writable < 0:
@@ -156,7 +160,12 @@ func (m *Mounter) growByRemounting(ctx context.Context, volumeID string, dev dev
 	if errors.Is(err, ErrPrecondition) {
 		return err // It needs repair, and must not be written to.
 	}
-	if mountErr := m.mount(dev, staged.MountPoint, Filesystem(staged.FsType), access); mountErr != nil {
+	if errors.Is(err, ErrUnavailable) { // A tool may have been cut off half-way.
+		if checkErr := m.checkExt(context.WithoutCancel(ctx), dev, true); checkErr != nil {
+			return checkErr
+		}
+	}
+	if mountErr := mountDevice(ctx, dev, staged.MountPoint, Filesystem(staged.FsType), access); mountErr != nil {
 		return mountErr
 	}
 	return err

@@ -2,6 +2,7 @@ package mounter
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 )
@@ -156,4 +157,28 @@ func TestStageThatFailedToGrowGrowsOnRetry(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestFilesystemThatCannotFillItsDeviceStaysUsable(t *testing.T) {
+	const beyond32BitsOfSmallBlocks = 5 << 40
+	for _, mode := range []ExpansionMode{Online, Offline} {
+		r := newRig(t, small, Options{Expansion: mode})
+		r.fill(Ext3)
+		r.growDevice(beyond32BitsOfSmallBlocks)
+		r.published(Access{})
+		r.expectFile(r.target)
+		r.expect(r.expand(r.target, beyond32BitsOfSmallBlocks), ErrOutOfRange, "32 bits")
+		r.must(r.expand(r.target, small))
+	}
+}
+
+func TestInterruptedOfflineGrowthIsNotMountedUnchecked(t *testing.T) {
+	r := newRig(t, small, Options{Expansion: Offline})
+	r.must(r.stage(Access{}))
+	r.growDevice(large)
+	cutOff := filepath.Join(t.TempDir(), "cut-off")
+	r.wrapTool("resize2fs", "touch "+cutOff+"; kill -9 $$")
+	r.wrapTool("e2fsck", "[ -e "+cutOff+` ] && exit 4; exec $REAL "$@"`)
+	r.expect(r.expand(r.staging, large), ErrPrecondition, "needs repair")
+	r.expectUnmounted(r.staging)
 }

@@ -28,7 +28,7 @@ func (m *Mounter) ensureFilesystem(ctx context.Context, dev device, v Volume, ac
 	if err != nil && found == (signature{}) {
 		return "", false, err
 	}
-	resume, err := canResume(d, found, intent)
+	resume, err := canResume(d, v, found, intent)
 	if err != nil {
 		return "", false, err
 	}
@@ -50,7 +50,7 @@ func (m *Mounter) ensureFilesystem(ctx context.Context, dev device, v Volume, ac
 }
 
 // canResume reports whether the disk holds nothing but a recorded mkfs that may not have finished.
-func canResume(d *disk, found signature, intent *intentRecord) (bool, error) {
+func canResume(d *disk, v Volume, found signature, intent *intentRecord) (bool, error) {
 	switch {
 	case intent == nil, found != (signature{}) && !found.filesystem.serves(""):
 		return false, nil
@@ -59,8 +59,12 @@ func canResume(d *disk, found signature, intent *intentRecord) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if primary, ok := parseXFS(head); !ok || !primary.unfinished() {
+		primary, ok := parseXFS(head)
+		if !ok || !primary.unfinished() {
 			return false, nil
+		}
+		if v.AllowFormatOverData && primary.id() == intent.UUID {
+			return true, nil // What else is there was given up before the first attempt.
 		}
 	}
 	return intent.explains(d)

@@ -184,3 +184,13 @@ func TestRecordLayout(t *testing.T) {
 		t.Fatalf("got offset %d", got)
 	}
 }
+
+func TestKilledMkfsOverDataThatWasGivenUpFinishesOnRetry(t *testing.T) {
+	r := newRig(t, gib, Options{})
+	r.fill(Ext4)
+	r.overwrite(0, make([]byte, blockSize))
+	r.volume.AllowFormatOverData = true
+	r.killMkfs(XFS, `printf '\1' | dd of=$DEVICE bs=1 seek=126 conv=fsync`)
+	r.must(r.stage(Access{Filesystem: XFS}))
+	r.writeFile(r.staging)
+}

@@ -19,6 +19,8 @@ var (
 	ErrVolumeInUse = errors.New("volume in use")
 	// ErrInvalid means that the request can never succeed as it stands.
 	ErrInvalid = errors.New("invalid request")
+	// ErrOutOfRange means that the filesystem can never have the size.
+	ErrOutOfRange = errors.New("size out of range")
 	// ErrNotFound means that the volume's device is not on this node, or not at the given path.
 	ErrNotFound = errors.New("volume not found")
 	// ErrConflict means that the path already holds something else, or this volume in another way.

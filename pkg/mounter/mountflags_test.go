@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
+	"k8s.io/klog/v2"
 )
 
 func TestMountFlagsAreReadAsTyped(t *testing.T) {
@@ -28,8 +32,15 @@ func TestMountFlagsCannotRedirectTheMount(t *testing.T) {
 }
 
 func TestMountsOwnWordsDoNotGiveAFlagAway(t *testing.T) {
-	flags, _ := ParseMountFlags([]string{"noatime", "hunter2"})
-	if got := flags.conceal("ext4: Unknown parameter 'hunter2'."); got != "ext4: Unknown parameter (mount option 2)." {
-		t.Fatalf("got %q", got)
+	r := newRig(t, 64*mib, Options{})
+	var log strings.Builder
+	klog.SetLogger(funcr.New(func(_, line string) { log.WriteString(line) }, funcr.Options{Verbosity: 10}))
+	defer klog.SetLogger(logr.Discard())
+	r.wrapTool("mount", `echo "ext4: Unknown parameter 'hunter2'."; exit 32`)
+
+	err := r.stage(Access{MountFlags: r.flags("noatime", "hunter2")})
+	r.expect(err, ErrPrecondition, "Unknown parameter (mount option 2).")
+	if logged := log.String(); !strings.Contains(logged, "Formatting") || strings.Contains(logged+err.Error(), "hunter2") {
+		t.Fatalf("got %v, and the log %s", err, logged)
 	}
 }

@@ -13,15 +13,19 @@ import (
 // sizeSlack is what a filesystem may leave unused: both kinds drop a last group that is too small.
 const sizeSlack = 16 * mib
 
-type sizes struct{ device, filesystem int64 }
+type sizes struct {
+	device, filesystem int64
+	// outgrown is set when the device is larger than this filesystem can ever be.
+	outgrown bool
+}
 
-func (s sizes) canGrow() bool { return !s.reaches(s.device) }
+func (s sizes) canGrow() bool { return !s.reaches(s.device) && !s.outgrown }
 
 func (s sizes) reaches(bytes int64) bool { return s.filesystem+sizeSlack >= bytes }
 
 // capacity counts raw bytes, as CSI does.
 func (s sizes) capacity() int64 {
-	if s.canGrow() {
+	if !s.reaches(s.device) {
 		return s.filesystem
 	}
 	return s.device
@@ -36,6 +40,7 @@ func measure(dev device, filesystem Filesystem, mountPoint string) (s sizes, err
 			var super extSuperblock
 			if super, err = readExt(dev); err == nil {
 				s.filesystem = super.blocks() * super.blockBytes()
+				s.outgrown = !super.is64Bit() && s.device > super.blockBytes()<<32
 			}
 		}
 	}

@@ -54,7 +54,7 @@ func (m *Mounter) stageAfresh(ctx context.Context, dev device, v Volume, path st
 			return err
 		}
 	}
-	if err := m.mount(dev, path, filesystem, access); err != nil {
+	if err := mountDevice(ctx, dev, path, filesystem, access); err != nil {
 		return err
 	}
 	_, staged, err := m.volumeAt(v.ID, path)
@@ -94,21 +94,23 @@ func (m *Mounter) restage(ctx context.Context, dev device, v Volume, staged moun
 	return m.growAtStage(ctx, dev, v, staged, access)
 }
 
-func (m *Mounter) mount(dev device, path string, filesystem Filesystem, access Access) error {
-	var options []string
+func mountDevice(ctx context.Context, dev device, path string, filesystem Filesystem, access Access) error {
+	options := []string{"defaults"}
 	if filesystem == XFS {
 		options = append(options, "nouuid") // A volume and its restore share a UUID.
 	}
 	if access.readOnly() {
 		options = append(options, "ro")
 	}
-	// Without -n, mount records options such as _netdev under /run, and fails on our read-only root.
-	err := m.mounts.MountSensitiveWithoutSystemdWithMountFlags(dev.path, path, string(filesystem), options, access.MountFlags.options, []string{"-n"})
-	if err != nil {
-		return cause.Errorf(ErrPrecondition, "cannot mount %s as %s at %q: %s; check the mount options, and the node's kernel log",
-			dev.path, filesystem, path, access.MountFlags.conceal(commandOutput(err)))
+	// mount-utils would log what mount says, which quotes an option that it does not know. Without -n,
+	// mount records options such as _netdev under /run, and fails on our read-only root.
+	options = append(options, access.MountFlags.options...)
+	result, err := runUnlogged(ctx, "mount", "-n", "-t", string(filesystem), "-o", strings.Join(options, ","), dev.path, path)
+	if err == nil && result.status != 0 {
+		err = cause.Errorf(ErrPrecondition, "cannot mount %s as %s at %q: %s; check the mount options, and the node's kernel log",
+			dev.path, filesystem, path, oneLine(access.MountFlags.conceal(result.output)))
 	}
-	return nil
+	return err
 }
 
 // commandOutput drops the command line that mount-utils puts before a tool's own words.

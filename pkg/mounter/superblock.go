@@ -39,11 +39,15 @@ func (s extSuperblock) id() uuid { return uuid(s[0x68:]) }
 
 func (s extSuperblock) blockBytes() int64 { return kib << binary.LittleEndian.Uint32(s[0x18:]) }
 
-func (s extSuperblock) blocks() int64 {
+func (s extSuperblock) is64Bit() bool {
 	const incompat64Bit = 0x80
+	return binary.LittleEndian.Uint32(s[0x60:])&incompat64Bit != 0
+}
+
+func (s extSuperblock) blocks() int64 {
 	le := binary.LittleEndian
 	blocks := int64(le.Uint32(s[0x04:]))
-	if le.Uint32(s[0x60:])&incompat64Bit != 0 {
+	if s.is64Bit() {
 		blocks |= int64(le.Uint32(s[0x150:])) << 32
 	}
 	return blocks

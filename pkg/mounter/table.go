@@ -127,6 +127,9 @@ func (m *Mounter) mayBe(e mounted, volumeID string) (bool, error) {
 	if unix.Major(uint64(number)) == 0 {
 		return false, nil
 	}
+	if e.isRemovedNode() {
+		return true, nil
+	}
 	serial, err := m.serialOf(number)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, cause.Errorf(ErrUnavailable, "cannot tell whose disk is mounted at %s: %v", e.MountPoint, err)
@@ -137,7 +140,14 @@ func (m *Mounter) mayBe(e mounted, volumeID string) (bool, error) {
 // orphaned reports whether a mount's disk has been pulled out from under it.
 func (m *Mounter) orphaned(e mounted) bool {
 	_, err := m.serialOf(e.holds())
-	return unix.Major(uint64(e.holds())) != 0 && errors.Is(err, fs.ErrNotExist)
+	return unix.Major(uint64(e.holds())) != 0 && (errors.Is(err, fs.ErrNotExist) || e.isRemovedNode())
+}
+
+// isRemovedNode reports whether the mount binds a node that has left /dev. Such a mount does not
+// reserve its device number, which may be another disk's by now.
+func (e mounted) isRemovedNode() bool {
+	_, isNode := e.node()
+	return isNode && strings.HasSuffix(e.Root, "//deleted")
 }
 
 // volumeAt returns the table, and in it the volume's mount at path.

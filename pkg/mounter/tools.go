@@ -40,6 +40,10 @@ func oneLine(output string) string {
 // and an interrupted resize can ruin a filesystem.
 func run(ctx context.Context, name string, args ...string) (toolResult, error) {
 	klog.V(4).InfoS("Running", "command", name, "args", args)
+	return runUnlogged(ctx, name, args...)
+}
+
+func runUnlogged(ctx context.Context, name string, args ...string) (toolResult, error) {
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), name, args...)
 	cmd.Env = append(os.Environ(), "LC_ALL=C")
 	output, err := cmd.CombinedOutput()
