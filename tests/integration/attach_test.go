@@ -219,3 +219,15 @@ func TestKeyRefusedOnlyAtAttachIsNamed(t *testing.T) {
 		w.expectAttached(claim, nodeA)
 	})
 }
+
+func TestAttachIsNotAnsweredFromTheNodeBeforeLast(t *testing.T) {
+	for seed := range uint64(20) {
+		inWorld(t, sim.Config{Seed: seed, Timing: sim.Timing{Read: time.Millisecond}, ReadLag: 9 * time.Second, ShuffleReads: true}, func(w *world) {
+			claim := w.attached("restless")
+			time.Sleep(time.Minute)
+			w.must(w.Detach(w.ctx(), claim, nodeA))
+			w.must(w.Attach(w.ctx(), claim, otherNodeA))
+			w.expect(w.Attach(w.ctx(), claim, nodeA), codes.FailedPrecondition, otherNodeA)
+		})
+	}
+}

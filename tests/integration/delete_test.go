@@ -58,3 +58,16 @@ func TestDeleteThatEC2CannotAnswerIsAnError(t *testing.T) {
 		w.expectVolumes(1)
 	})
 }
+
+func TestDeleteOfAVolumeThatARetryFoundDoesNotTakeItForGone(t *testing.T) {
+	for seed := range uint64(20) {
+		inWorld(t, sim.Config{Seed: seed, ReadLag: 9 * time.Second, ShuffleReads: true}, func(w *world) {
+			w.created("found")
+			w.Client = w.newController()
+			claim := w.created("found")
+			w.inject(sim.Fault{Action: "DeleteVolume", Kind: sim.Refuse, Code: "InvalidVolume.NotFound", Times: 1})
+			w.must(w.Delete(w.ctx(), claim))
+			w.expectVolumes(0)
+		})
+	}
+}

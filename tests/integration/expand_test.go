@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -136,4 +137,17 @@ func TestExpandOfAMissingVolumeIsNotFound(t *testing.T) {
 	inWorld(t, sim.Config{}, func(w *world) {
 		w.expect(w.growTo(&testbed.Claim{ID: "vol-0123456789abcdef0"}, 2), codes.NotFound, "vol-0123456789abcdef0")
 	})
+}
+
+func TestSizeOfAFailedModificationIsNeverTakenForDone(t *testing.T) {
+	for seed := range uint64(30) {
+		inWorld(t, sim.Config{Seed: seed, ReadLag: 4 * time.Second, ShuffleReads: true}, func(w *world) {
+			claim := w.created("mirage")
+			time.Sleep(time.Minute)
+			w.inject(sim.Fault{Action: "ModifyVolume", Kind: sim.Fail, Times: 1})
+			w.expect(w.growTo(claim, 2), codes.Unavailable, "failed to grow")
+			w.retry(time.Minute, func(ctx context.Context) error { return w.Grow(ctx, claim) })
+			w.expectUsableSize(claim, 2)
+		})
+	}
 }

@@ -85,8 +85,8 @@ func (call *attaching) advance(ctx context.Context, v *volume) error {
 		return cause.Errorf(cloud.ErrPrecondition,
 			"volume %s cannot attach to %s while it is %s on instance %s: stop the workload there and let the volume detach",
 			call.volume, call.instance, elsewhere.state, elsewhere.Instance)
-	case call.underWay && call.moves.get(call.volume).step == attachAccepted:
-		call.moves.forget(call.volume)
+	case call.underWay && call.moves.get(call.volume).last(call.instance).step == attachAccepted:
+		call.recordMove(call.volume, detachDone, call.instance, "")
 		return call.fellBackError(v)
 	case call.inUse != nil && !call.lag.mayHide(call.firstInUse, call.lastInUse):
 		return cause.Errorf(cloud.ErrUnavailable, "volume %s shows no attachment, yet cannot attach: %v", call.volume, call.inUse)
@@ -191,8 +191,8 @@ func (call *attaching) currentHost(ctx context.Context) (reading[*instance], err
 	}
 	host := *seen.value
 	host.mappings = slices.DeleteFunc(slices.Clone(host.mappings), func(m mapping) bool {
-		last := call.moves.get(m.volume)
-		return last.step == detachDone && last.concerns(host.id) && call.lag.mayHide(last.at, seen.began)
+		last := call.moves.get(m.volume).last(host.id)
+		return last.step == detachDone && call.lag.mayHide(last.at, seen.began)
 	})
 	seen.value = &host
 	return seen, nil

@@ -2,7 +2,6 @@ package ebs
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -29,7 +28,7 @@ type operation[In, Out any] func(context.Context, *In, ...func(*ec2.Options)) (*
 func attempt[In, Out any](ctx context.Context, c *Connection, act action, send operation[In, Out], in *In) (*Out, *callError) {
 	if err := c.checkCredentials(ctx); err != nil && ctx.Err() == nil {
 		return nil, &callError{
-			action: act, kind: cloud.ErrUnauthenticated, message: fmt.Sprintf("no AWS credentials: %v", err),
+			action: act, kind: cloud.ErrUnauthenticated, message: "no AWS credentials: " + withoutSecrets(err),
 			advice: "give the controller an IAM role or keys",
 		}
 	}

@@ -30,7 +30,7 @@ type Connection struct {
 	creations *memory[string, creation]
 	created   *memory[cloud.VolumeID, time.Time]
 	deleted   *memory[cloud.VolumeID, time.Time]
-	moves     *memory[cloud.VolumeID, move]
+	moves     *memory[cloud.VolumeID, moves]
 	resizes   *memory[cloud.VolumeID, resize]
 	pending   *memory[transition, time.Time]
 	devices   *deviceNames
@@ -49,7 +49,7 @@ func (i *Identity) Connect(region string) *Connection {
 		creations:   newMemory[string, creation](retryMemory + lag.memory()),
 		created:     newMemory[cloud.VolumeID, time.Time](lag.memory()),
 		deleted:     newMemory[cloud.VolumeID, time.Time](lag.memory()),
-		moves:       newMemory[cloud.VolumeID, move](lag.memory()),
+		moves:       newMemory[cloud.VolumeID, moves](lag.memory()),
 		resizes:     newMemory[cloud.VolumeID, resize](lag.memory()),
 		pending:     newMemory[transition, time.Time](retryMemory),
 		devices:     newDeviceNames(lag),

@@ -71,6 +71,7 @@ func (p provisioner) CreateVolume(ctx context.Context, spec cloud.VolumeSpec) (c
 		}
 		switch v := seen.value; {
 		case v != nil && usable(v):
+			c.created.put(v.Handle.ID, time.Now()) // It may be as new as one that we made.
 			return v.export(), nil
 		case v != nil:
 			progress.awaited, progress.sent, progress.zone = v, time.Now(), v.Zone

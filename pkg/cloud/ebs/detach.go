@@ -62,7 +62,7 @@ func (c *Connection) DetachVolume(ctx context.Context, id cloud.VolumeID, instan
 			return err
 		}
 		if then == detached {
-			c.finishDetach(id, instance)
+			c.recordMove(id, detachDone, instance, "")
 			return nil
 		}
 	}
@@ -97,7 +97,7 @@ func (c *Connection) requestDetach(ctx context.Context, id cloud.VolumeID, insta
 		klog.InfoS("Forcing the detach; what the instance has not written is lost", "volume", id, "instance", instance, "after", c.forceAfter)
 		in.Force = aws.Bool(true)
 	}
-	asked, last := time.Now(), c.moves.get(id)
+	asked, last := time.Now(), c.moves.get(id).last(instance)
 	out, refusal := mutate(ctx, c, detachVolume, c.api.DetachVolume, in)
 	attachMayLand := last.step == attachUnsure && c.lag.mayHide(last.at, asked)
 	if refusal == nil || (refusal.uncertain && !attachMayLand) {
@@ -170,14 +170,6 @@ func (c *Connection) judgePending(
 		return askAgain, !c.lag.mayHide(answered, readBegan), nil
 	}
 	return askAgain, waited >= askAgainAfter, nil
-}
-
-// finishDetach records the detach, unless that would blot out a recent attach to another instance.
-func (c *Connection) finishDetach(id cloud.VolumeID, instance cloud.InstanceID) {
-	last := c.moves.get(id)
-	if instance == "" || last.concerns(instance) || !c.lag.mayHide(last.at, time.Now()) {
-		c.recordMove(id, detachDone, instance, "")
-	}
 }
 
 func (c *Connection) busyError(id cloud.VolumeID, a attachment) error {

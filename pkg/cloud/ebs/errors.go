@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
@@ -88,7 +89,7 @@ func classify(act action, err error) *callError {
 		}
 		dial, isNetwork := errors.AsType[*net.OpError](err)
 		return &callError{
-			action: act, message: err.Error(), kind: cloud.ErrUnavailable, passing: true,
+			action: act, message: withoutSecrets(err), kind: cloud.ErrUnavailable, passing: true,
 			uncertain: !isNetwork || dial.Op != "dial",
 			advice:    "retry, and if this lasts check the controller's route to the EC2 endpoint",
 		}
@@ -107,6 +108,14 @@ func classify(act action, err error) *callError {
 		e.kind, e.advice, e.passing, e.uncertain = cloud.ErrUnavailable, adviceRetry, true, true
 	}
 	return e
+}
+
+// withoutSecrets guards against the SDK, which quotes all the output of a credential_process that it cannot parse.
+func withoutSecrets(err error) string {
+	if _, fromProcess := errors.AsType[*processcreds.ProviderError](err); fromProcess {
+		return "the credential_process failed, or printed more than its JSON; run it by hand to see why"
+	}
+	return err.Error()
 }
 
 // meaningOf says what a definite refusal means, and what to do about it.

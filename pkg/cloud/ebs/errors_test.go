@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/smithy-go"
 )
 
@@ -30,5 +32,14 @@ func TestSignatureErrorDoesNotQuoteTheRequest(t *testing.T) {
 	err := classify(createVolume, &smithy.GenericAPIError{Code: "SignatureDoesNotMatch", Message: "x-amz-security-token:dummy-token"})
 	if strings.Contains(err.Error(), "dummy-token") {
 		t.Fatal(err)
+	}
+}
+
+func TestOutputOfACredentialProcessIsNotQuoted(t *testing.T) {
+	noisy := processcreds.NewProvider(`echo 'hello {"Version": 1, "SecretAccessKey": "dummy-secret"}'`)
+	c := &Connection{credentials: aws.NewCredentialsCache(noisy)}
+	_, err := attempt[struct{}, struct{}](t.Context(), c, createVolume, nil, nil)
+	if text := err.Error(); !strings.Contains(text, "credential_process") || strings.Contains(text, "dummy-secret") {
+		t.Fatal(text)
 	}
 }

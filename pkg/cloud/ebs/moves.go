@@ -9,7 +9,7 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
-// move is the last change that this process made to a volume's attachment.
+// move is a change that this process made to a volume's attachment.
 type move struct {
 	cloud.Attachment // Instance is empty for a detach from all; Device is set for attaches
 	step             moveStep
@@ -25,36 +25,49 @@ const (
 	detachDone
 )
 
+// moves are a volume's recent moves, oldest first, one for each instance.
+type moves []move
+
+// last returns the latest move that bears on an instance or, for "", on any.
+func (m moves) last(instance cloud.InstanceID) move {
+	for _, candidate := range slices.Backward(m) {
+		if instance == "" || candidate.Instance == "" || candidate.Instance == instance {
+			return candidate
+		}
+	}
+	return move{}
+}
+
+// recordMove relies on its callers running one change at a time for a volume.
 func (c *Connection) recordMove(id cloud.VolumeID, step moveStep, instance cloud.InstanceID, device string) {
-	c.moves.put(id, move{Attachment: cloud.Attachment{Instance: instance, Device: device}, step: step, at: time.Now()})
+	kept := slices.DeleteFunc(slices.Clone(c.moves.get(id)), func(m move) bool {
+		return instance == "" || m.Instance == instance || time.Since(m.at) > c.lag.memory()
+	})
+	c.moves.put(id, append(kept, move{Attachment: cloud.Attachment{Instance: instance, Device: device}, step: step, at: time.Now()}))
 }
 
-func (m move) concerns(instance cloud.InstanceID) bool {
-	return m.Instance == "" || m.Instance == instance
-}
-
-// corrected lays our last move over a reading that may be older than it. A correction can take
+// corrected lays our moves over a reading that may be older than they are. A correction can take
 // "attached" away but never adds it, so it cannot make an attach succeed.
 func (c *Connection) corrected(seen reading[*volume]) *volume {
 	if seen.value == nil {
 		return nil
 	}
-	last := c.moves.get(seen.value.Handle.ID)
-	if !c.lag.mayHide(last.at, seen.began) {
-		return seen.value
-	}
-	v := *seen.value
-	// Device names are not reused at once, so the name tells our attachment from an earlier one.
-	v.attachments = slices.DeleteFunc(slices.Clone(v.attachments), func(a attachment) bool {
-		return last.concerns(a.Instance) && last.step != detachAsked && a.Device != last.Device
-	})
-	for i, a := range v.attachments {
-		if last.step == detachAsked && last.concerns(a.Instance) && a.state != types.VolumeAttachmentStateBusy {
-			v.attachments[i].state = types.VolumeAttachmentStateDetaching
+	v, recent := *seen.value, c.moves.get(seen.value.Handle.ID)
+	v.attachments = nil
+	for _, a := range seen.value.attachments {
+		switch last := recent.last(a.Instance); {
+		case !c.lag.mayHide(last.at, seen.began):
+		case last.step == detachAsked && a.state != types.VolumeAttachmentStateBusy:
+			a.state = types.VolumeAttachmentStateDetaching
+		case last.step != detachAsked && a.Device != last.Device:
+			continue // Device names are not reused at once, so the name tells our attachment from an earlier one.
 		}
+		v.attachments = append(v.attachments, a)
 	}
-	if last.step == attachAccepted && v.attachmentTo(last.Instance) == nil {
-		v.attachments = append(v.attachments, attachment{Attachment: last.Attachment, state: types.VolumeAttachmentStateAttaching})
+	for _, m := range recent {
+		if m.step == attachAccepted && c.lag.mayHide(m.at, seen.began) && v.attachmentTo(m.Instance) == nil {
+			v.attachments = append(v.attachments, attachment{Attachment: m.Attachment, state: types.VolumeAttachmentStateAttaching})
+		}
 	}
 	return &v
 }

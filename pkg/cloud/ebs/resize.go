@@ -21,6 +21,8 @@ type resize struct {
 	replaces time.Time
 	// doubt is the error that came in place of an answer, if one did.
 	doubt *callError
+	// failed is when EC2 was seen to give a modification up. Older reads still show its size.
+	failed time.Time
 }
 
 // ResizeVolume implements cloud.Volumes. DescribeVolumes shows a new size before it is usable, so
@@ -43,9 +45,9 @@ func (c *Connection) ResizeVolume(ctx context.Context, id cloud.VolumeID, size c
 		switch {
 		case !showsOurs && c.lag.mayHide(ours.at, seen.began):
 			// Our request is not visible yet.
-		case m.is(types.VolumeModificationStateModifying):
+		case m.is(types.VolumeModificationStateModifying), v.Size >= size && c.lag.mayHide(ours.failed, seen.began):
 		case m.is(types.VolumeModificationStateFailed) && showsOurs:
-			c.resizes.forget(id)
+			c.resizes.put(id, resize{failed: time.Now()})
 			return 0, cause.Errorf(cloud.ErrUnavailable, "EC2 failed to grow volume %s to %d GiB (status %q); retry", id, m.target, m.message)
 		case disagree(v, m) && c.lag.mayHide(started, seen.began):
 			// One of the two reads is behind the other.
@@ -77,7 +79,7 @@ func (c *Connection) readBoth(
 
 // disagree reports whether a volume's size is not the one that its latest modification leads to.
 func disagree(v *volume, m *modification) bool {
-	return m != nil && !m.is(types.VolumeModificationStateFailed) && v.Size != m.target
+	return m != nil && (v.Size == m.target) == m.is(types.VolumeModificationStateFailed)
 }
 
 func (m *modification) is(state types.VolumeModificationState) bool {
