@@ -1,6 +1,8 @@
 package driver
 
 import (
+	"cmp"
+
 	"github.com/container-storage-interface/spec/lib/go/csi"
 
 	"github.com/zonal-csi/zonal/pkg/mounter"
@@ -58,6 +60,19 @@ func checkCapabilities(capabilities []*csi.VolumeCapability) error {
 	for _, capability := range capabilities {
 		if _, err := parseCapability(capability); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkFilesystem holds the fsType parameter to the capabilities, which are all that a node goes by.
+// Kubernetes copies the one to the other.
+func checkFilesystem(named mounter.Filesystem, capabilities []*csi.VolumeCapability) error {
+	for _, capability := range capabilities {
+		access, _ := parseCapability(capability) // They have been checked.
+		if used := cmp.Or(access.Filesystem, mounter.Ext4); named != "" && !access.Block && used != named {
+			return invalid("parameter fsType says %s, but the volume would get %s: name the filesystem with csi.storage.k8s.io/fstype, "+
+				"or in the volume capability", named, used)
 		}
 	}
 	return nil

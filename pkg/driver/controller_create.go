@@ -69,6 +69,9 @@ func (c *controller) parseOrder(request *csi.CreateVolumeRequest) (o order, err 
 	if o.class, err = parseClass(request.GetParameters()); err != nil {
 		return o, err
 	}
+	if err := checkFilesystem(o.class.filesystem, request.GetVolumeCapabilities()); err != nil {
+		return o, err
+	}
 	if o.requirement, err = parseRequirement(request.GetAccessibilityRequirements()); err != nil {
 		return o, err
 	}

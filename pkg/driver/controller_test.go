@@ -132,6 +132,7 @@ func TestRequestBecomesTheRightVolume(t *testing.T) {
 		parameters parameters
 		want       cloud.VolumeSpec
 	}{
+		"old fsType key":     {nil, parameters{"fstype": "EXT4"}, cloud.VolumeSpec{Type: "gp3", Size: 100}},
 		"no range":           {nil, nil, cloud.VolumeSpec{Type: "gp3", Size: 100}},
 		"no range, st1":      {nil, parameters{"type": "st1"}, cloud.VolumeSpec{Type: "st1", Size: 125}},
 		"a limit alone":      {&csi.CapacityRange{LimitBytes: 5*gib + 1}, nil, cloud.VolumeSpec{Type: "gp3", Size: 5}},

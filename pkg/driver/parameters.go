@@ -10,6 +10,7 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/suggest"
 	"github.com/zonal-csi/zonal/pkg/cloud"
+	"github.com/zonal-csi/zonal/pkg/mounter"
 )
 
 // volumeClass is a StorageClass's parameters. Zero values mean that one was not given.
@@ -21,6 +22,7 @@ type volumeClass struct {
 	throughput int32
 	encrypted  bool
 	kmsKeyID   string
+	filesystem mounter.Filesystem
 
 	claimName, claimNamespace, volumeName string
 }
@@ -40,6 +42,7 @@ func (c *volumeClass) parameters() []parameter {
 		{"throughput", into(&c.throughput, parseCount)},
 		{"encrypted", into(&c.encrypted, parseBool)},
 		{"kmsKeyId", into(&c.kmsKeyID, parseText)},
+		{"fsType", into(&c.filesystem, mounter.ParseFilesystem)},
 		{"csi.storage.k8s.io/pvc/name", into(&c.claimName, parseText)},
 		{"csi.storage.k8s.io/pvc/namespace", into(&c.claimNamespace, parseText)},
 		{"csi.storage.k8s.io/pv/name", into(&c.volumeName, parseText)},
@@ -71,9 +74,6 @@ func applyParameters(given map[string]string, known []parameter) error {
 	}
 	spelt := map[string]string{}
 	for _, typed := range slices.Sorted(maps.Keys(given)) {
-		if strings.EqualFold(strings.TrimSpace(typed), "fstype") {
-			return invalid("parameter %q has no effect: name the filesystem with csi.storage.k8s.io/fstype", typed)
-		}
 		key, err := suggest.OneOf("parameter", typed, keys)
 		if err != nil {
 			return invalid("%v", err)
