@@ -37,6 +37,7 @@ func (w *world) createdMany(count int) []*testbed.Claim {
 }
 
 func TestVolumeCannotAttachInAnotherZone(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.created("zonal")
 		w.expect(w.Attach(w.ctx(), claim, nodeB), codes.FailedPrecondition, "InvalidVolume.ZoneMismatch", zoneA, zoneB)
@@ -45,6 +46,7 @@ func TestVolumeCannotAttachInAnotherZone(t *testing.T) {
 }
 
 func TestRepeatedAttachReturnsTheFullContextOnAnyController(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("twice")
 		w.expectAttached(claim, nodeA)
@@ -60,6 +62,7 @@ func TestRepeatedAttachReturnsTheFullContextOnAnyController(t *testing.T) {
 }
 
 func TestRetryJoinsTheAttachInProgress(t *testing.T) {
+	t.Parallel()
 	timing := sim.Realistic()
 	timing.Attach = sim.Span{Median: 20 * time.Second}
 	for _, restart := range []bool{false, true} {
@@ -77,6 +80,7 @@ func TestRetryJoinsTheAttachInProgress(t *testing.T) {
 }
 
 func TestAttachSurvivesALostReplyWhileReadsLag(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 6 * time.Second}, func(w *world) {
 		claim := w.created("lost")
 		w.inject(sim.Fault{Action: "AttachVolume", Kind: sim.LoseReply, Times: 1})
@@ -86,6 +90,7 @@ func TestAttachSurvivesALostReplyWhileReadsLag(t *testing.T) {
 }
 
 func TestVolumeOnAnotherNodeIsRefusedUntilItDetaches(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("moving")
 		w.expect(w.Attach(w.ctx(), claim, otherNodeA), codes.FailedPrecondition, nodeA)
@@ -99,6 +104,7 @@ func TestVolumeOnAnotherNodeIsRefusedUntilItDetaches(t *testing.T) {
 }
 
 func TestParallelAttachesGetNamesOfTheirOwn(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 3 * time.Second}, func(w *world) {
 		claims, ctx := w.createdMany(20), w.ctx()
 		w.must(errors.Join(inParallel(len(claims), func(i int) error { return w.Attach(ctx, claims[i], nodeA) })...))
@@ -110,6 +116,7 @@ func TestParallelAttachesGetNamesOfTheirOwn(t *testing.T) {
 }
 
 func TestNamesThatTheImageHoldsArePassedOver(t *testing.T) {
+	t.Parallel()
 	// Every name of the first choice is hidden, and of the second all but xvdz, under its other spelling.
 	var hidden []string
 	for letter := 'a'; letter <= 'z'; letter++ {
@@ -126,6 +133,7 @@ func TestNamesThatTheImageHoldsArePassedOver(t *testing.T) {
 }
 
 func TestDeviceNameIsNotReusedAtOnce(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim, used := w.created("cycled"), map[string]bool{}
 		for range 60 {
@@ -140,6 +148,7 @@ func TestDeviceNameIsNotReusedAtOnce(t *testing.T) {
 }
 
 func TestStuckAttachIsCancelledAndTriedUnderAnotherName(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.created("stuck")
 		w.inject(sim.Fault{Action: "AttachVolume", Kind: sim.Stall, Times: 1})
@@ -156,6 +165,7 @@ func TestStuckAttachIsCancelledAndTriedUnderAnotherName(t *testing.T) {
 }
 
 func TestFullNodeIsRefusedBeforeAnAttachCanHang(t *testing.T) {
+	t.Parallel()
 	// 28 shared slots, less the root volume and three interfaces.
 	const room = 24
 	inWorld(t, sim.Config{ReadLag: 2 * time.Second, Instances: []sim.Instance{{ID: nodeA, Zone: zoneA, Interfaces: 3}}}, func(w *world) {
@@ -179,6 +189,7 @@ func TestFullNodeIsRefusedBeforeAnAttachCanHang(t *testing.T) {
 }
 
 func TestLimitOfAnUnknownInstanceTypeIsLeftToEC2(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{Instances: []sim.Instance{{ID: nodeA, Zone: zoneA, Type: "q9z.large"}}}, func(w *world) {
 		claims := w.createdMany(32)
 		for _, claim := range claims[:31] {
@@ -189,6 +200,7 @@ func TestLimitOfAnUnknownInstanceTypeIsLeftToEC2(t *testing.T) {
 }
 
 func TestOneMissingIDFailsOnlyItsOwnCaller(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claims, ctx := w.createdMany(50), w.ctx()
 		claims[7].ID = "vol-0123456789abcdef0"
@@ -211,6 +223,7 @@ func TestOneMissingIDFailsOnlyItsOwnCaller(t *testing.T) {
 }
 
 func TestKeyRefusedOnlyAtAttachIsNamed(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{EncryptByDefault: true}, func(w *world) {
 		claim := w.created("locked")
 		w.inject(sim.Fault{Action: "AttachVolume", Kind: sim.Fail, Times: 1})
@@ -221,6 +234,7 @@ func TestKeyRefusedOnlyAtAttachIsNamed(t *testing.T) {
 }
 
 func TestAttachIsNotAnsweredFromTheNodeBeforeLast(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(20) {
 		inWorld(t, sim.Config{Seed: seed, Timing: sim.Timing{Read: time.Millisecond}, ReadLag: 9 * time.Second, ShuffleReads: true}, func(w *world) {
 			claim := w.attached("restless")

@@ -65,6 +65,7 @@ func (c *chaos) fault(action string) sim.Fault {
 }
 
 func TestNoSequenceOfRetriesMakesATwinOrAFalseSuccess(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(60) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))

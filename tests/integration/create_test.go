@@ -43,6 +43,7 @@ func (w *world) createAsSomebodyElse(name, token string) {
 }
 
 func TestParametersAndIdentityTagsAreInTheCreateCall(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := testbed.NewClaim("pvc-1", zoneA)
 		claim.Bytes = 20 * testbed.GiB
@@ -73,6 +74,7 @@ func TestParametersAndIdentityTagsAreInTheCreateCall(t *testing.T) {
 }
 
 func TestRepeatReturnsTheSameVolumeAndAChangedOneIsRefused(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{EncryptByDefault: true}, func(w *world) {
 		first := w.created("same")
 		again := testbed.NewClaim("same", zoneA)
@@ -87,6 +89,7 @@ func TestRepeatReturnsTheSameVolumeAndAChangedOneIsRefused(t *testing.T) {
 }
 
 func TestNameIsTextAndNotAPattern(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		names := []string{"data-1", "data-*", "data-?", `data-\*`, `data\`, "Data-1", "ebs-vol[0]", "a b=c&d<é>"}
 		for range 2 {
@@ -101,6 +104,7 @@ func TestNameIsTextAndNotAPattern(t *testing.T) {
 }
 
 func TestVolumeThatMayExistNeverGetsAFinalError(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]sim.Fault{
 		"reads are denied after the create": {Action: "DescribeVolumes", Kind: sim.Refuse, Code: "UnauthorizedOperation", Skip: 1},
 		"reads fail in an unknown way":      {Action: "DescribeVolumes", Kind: sim.Refuse, Code: "SomethingNew", Skip: 1},
@@ -122,6 +126,7 @@ func TestVolumeThatMayExistNeverGetsAFinalError(t *testing.T) {
 }
 
 func TestDeniedCreateIsFinalAndNamesTheAction(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		w.refuse("CreateVolume", "UnauthorizedOperation")
 		w.expect(w.Create(w.ctx(), testbed.NewClaim("denied", zoneA)), codes.PermissionDenied, "UnauthorizedOperation", "ec2:CreateVolume")
@@ -129,6 +134,7 @@ func TestDeniedCreateIsFinalAndNamesTheAction(t *testing.T) {
 }
 
 func TestRacingCreatesShareOneVolumeAndDeleteNothing(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 3 * time.Second, ShuffleReads: true}, func(w *world) {
 		w.inject(sim.Fault{Action: "CreateVolume", Kind: sim.Delay, Delay: sim.Duration(15 * time.Second), Times: 1})
 		controllers := []testbed.Client{w.Client, w.newController()}
@@ -146,6 +152,7 @@ func TestRacingCreatesShareOneVolumeAndDeleteNothing(t *testing.T) {
 }
 
 func TestNameCanBeReusedAfterDeleteAcrossRestarts(t *testing.T) {
+	t.Parallel()
 	for _, restart := range []bool{false, true} {
 		inWorld(t, sim.Config{ReadLag: 3 * time.Second}, func(w *world) {
 			for _, token := range []string{"again", "again-2", "again-3"} {
@@ -169,6 +176,7 @@ func TestNameCanBeReusedAfterDeleteAcrossRestarts(t *testing.T) {
 }
 
 func TestCreateBegunByAnotherDriverIsAdoptedOnceItShows(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 9 * time.Second}, func(w *world) {
 		w.createAsSomebodyElse("handed-over", tokenOf("handed-over")) // Its tags differ, so our replay is a mismatch.
 		claim := w.created("handed-over")
@@ -178,6 +186,7 @@ func TestCreateBegunByAnotherDriverIsAdoptedOnceItShows(t *testing.T) {
 }
 
 func TestTwinIsReported(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.created("twin")
 		w.createAsSomebodyElse("twin", "another-token")
@@ -188,6 +197,7 @@ func TestTwinIsReported(t *testing.T) {
 }
 
 func TestQuotaErrorIsFinalOnlyOnceTheNameHasStayedAbsent(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{VolumeQuota: 1, ReadLag: 8 * time.Second}, func(w *world) {
 		claim := testbed.NewClaim("last", zoneA)
 		w.expect(w.Create(w.within(600*time.Millisecond), claim), codes.DeadlineExceeded)
@@ -199,6 +209,7 @@ func TestQuotaErrorIsFinalOnlyOnceTheNameHasStayedAbsent(t *testing.T) {
 }
 
 func TestVolumeThatVanishesNamesItsKeyAndRecovers(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		parameters map[string]string
 		key        string
@@ -226,6 +237,7 @@ func TestVolumeThatVanishesNamesItsKeyAndRecovers(t *testing.T) {
 }
 
 func TestVolumeInErrorStateIsReportedAndKept(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		w.inject(sim.Fault{Action: "CreateVolume", Kind: sim.Break, Times: 1})
 		claim := testbed.NewClaim("broken", zoneA)
@@ -240,6 +252,7 @@ func TestVolumeInErrorStateIsReportedAndKept(t *testing.T) {
 }
 
 func TestEmptyPageIsNotTakenForAbsence(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.created("paged")
 		for _, action := range []string{"DescribeVolumes", "DescribeInstances", "DescribeVolumesModifications"} {
@@ -254,6 +267,7 @@ func TestEmptyPageIsNotTakenForAbsence(t *testing.T) {
 }
 
 func TestTwinThatLagHidIsReportedByTheCallThatMadeIt(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 5 * time.Second}, func(w *world) {
 		w.createAsSomebodyElse("twin", "another-token")
 		w.expect(w.Create(w.ctx(), testbed.NewClaim("twin", zoneA)), codes.Aborted, "2 volumes")

@@ -11,6 +11,7 @@ import (
 )
 
 func TestDeleteCanBeRepeated(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.created("gone")
 		w.must(w.Delete(w.ctx(), claim))
@@ -25,6 +26,7 @@ func TestDeleteCanBeRepeated(t *testing.T) {
 }
 
 func TestDeleteOfAnAttachedVolumeIsRefused(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("busy")
 		w.expect(w.Delete(w.ctx(), claim), codes.FailedPrecondition, "VolumeInUse", nodeA)
@@ -33,6 +35,7 @@ func TestDeleteOfAnAttachedVolumeIsRefused(t *testing.T) {
 }
 
 func TestDeleteDoesNotTakeALaggingNotFoundForSuccess(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.created("fresh")
 		w.inject(sim.Fault{Action: "DeleteVolume", Kind: sim.Refuse, Code: "InvalidVolume.NotFound", Times: 2})
@@ -42,6 +45,7 @@ func TestDeleteDoesNotTakeALaggingNotFoundForSuccess(t *testing.T) {
 }
 
 func TestDeleteSurvivesALostReply(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 4 * time.Second}, func(w *world) {
 		claim := w.created("lost")
 		w.inject(sim.Fault{Action: "DeleteVolume", Kind: sim.LoseReply, Times: 1})
@@ -51,6 +55,7 @@ func TestDeleteSurvivesALostReply(t *testing.T) {
 }
 
 func TestDeleteThatEC2CannotAnswerIsAnError(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.created("kept")
 		w.refuse("*", "ServiceUnavailable")
@@ -60,6 +65,7 @@ func TestDeleteThatEC2CannotAnswerIsAnError(t *testing.T) {
 }
 
 func TestDeleteOfAVolumeThatARetryFoundDoesNotTakeItForGone(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(20) {
 		inWorld(t, sim.Config{Seed: seed, ReadLag: 9 * time.Second, ShuffleReads: true}, func(w *world) {
 			w.created("found")

@@ -12,6 +12,7 @@ import (
 )
 
 func TestDetachOfWhatIsNotAttachedSucceeds(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("loose")
 		_, err := w.cloud.Terminate(nodeA)
@@ -24,6 +25,7 @@ func TestDetachOfWhatIsNotAttachedSucceeds(t *testing.T) {
 }
 
 func TestDetachWithNoNodeDetachesFromAny(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("anywhere")
 		w.must(w.Detach(w.ctx(), claim, ""))
@@ -32,6 +34,7 @@ func TestDetachWithNoNodeDetachesFromAny(t *testing.T) {
 }
 
 func TestDetachReadsIDsAsTyped(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("typed")
 		w.expect(w.Detach(w.ctx(), claim, "aws:///us-west-2a/"+nodeA), codes.InvalidArgument, "instance id")
@@ -41,6 +44,7 @@ func TestDetachReadsIDsAsTyped(t *testing.T) {
 }
 
 func TestCancelledDetachIsFinishedByAnotherController(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("handed-over")
 		w.expect(w.Detach(w.within(400*time.Millisecond), claim, nodeA), codes.DeadlineExceeded, "detaching")
@@ -50,6 +54,7 @@ func TestCancelledDetachIsFinishedByAnotherController(t *testing.T) {
 }
 
 func TestDetachIsNotFooledByReadsOlderThanTheAttachment(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(20) {
 		inWorld(t, sim.Config{Seed: seed, ReadLag: 9 * time.Second, ShuffleReads: seed > 0}, func(w *world) {
 			claim := w.created("fresh")
@@ -62,6 +67,7 @@ func TestDetachIsNotFooledByReadsOlderThanTheAttachment(t *testing.T) {
 }
 
 func TestDetachWaitsForAnAttachThatIsStillOnItsWay(t *testing.T) {
+	t.Parallel()
 	for _, delay := range []time.Duration{5 * time.Second, 25 * time.Second} { // within and beyond our own time-out
 		inWorld(t, sim.Config{}, func(w *world) {
 			claim := w.created("late")
@@ -75,6 +81,7 @@ func TestDetachWaitsForAnAttachThatIsStillOnItsWay(t *testing.T) {
 }
 
 func TestDetachDoesNotBelieveARefusalThatReadsContradict(t *testing.T) {
+	t.Parallel()
 	for _, code := range []string{"IncorrectState", "InvalidAttachment.NotFound", "InvalidVolume.NotFound", "InvalidInstanceID.NotFound"} {
 		inWorld(t, sim.Config{}, func(w *world) {
 			claim := w.attached("clingy")
@@ -89,6 +96,7 @@ func TestDetachDoesNotBelieveARefusalThatReadsContradict(t *testing.T) {
 }
 
 func TestDetachThatCannotBeCheckedIsAnError(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("blind")
 		w.refuse("DescribeVolumes", "UnauthorizedOperation")
@@ -97,6 +105,7 @@ func TestDetachThatCannotBeCheckedIsAnError(t *testing.T) {
 }
 
 func TestBusyDetachBlocksEveryAttachAndIsNotForced(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("mounted")
 		w.inject(sim.Fault{Action: "DetachVolume", Kind: sim.Stall})
@@ -120,6 +129,7 @@ func TestBusyDetachBlocksEveryAttachAndIsNotForced(t *testing.T) {
 func forceAfterAMinute(s *settings) { s.ebs.ForceDetachAfter = time.Minute }
 
 func TestDetachIsForcedOnRequestOnceItHasBeenPendingThatLong(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("hung")
 		time.Sleep(time.Hour)
@@ -137,6 +147,7 @@ func TestDetachIsForcedOnRequestOnceItHasBeenPendingThatLong(t *testing.T) {
 }
 
 func TestEarlierDetachDoesNotCountTowardsForcingALaterOne(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("twice")
 		w.inject(sim.Fault{Action: "DetachVolume", Kind: sim.Stall, Times: 1})
@@ -154,6 +165,7 @@ func TestEarlierDetachDoesNotCountTowardsForcingALaterOne(t *testing.T) {
 }
 
 func TestAttachDoesNotTrustAReadFromBeforeAPendingDetach(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 8 * time.Second}, func(w *world) {
 		claim := w.attached("undecided")
 		w.expect(w.Detach(w.within(400*time.Millisecond), claim, nodeA), codes.DeadlineExceeded)
@@ -165,6 +177,7 @@ func TestAttachDoesNotTrustAReadFromBeforeAPendingDetach(t *testing.T) {
 }
 
 func TestOldAttachmentDetachesWithOneCall(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.attached("settled")
 		time.Sleep(time.Hour)

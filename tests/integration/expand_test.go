@@ -25,6 +25,7 @@ func (w *world) expectUsableSize(claim *testbed.Claim, gib int) {
 }
 
 func TestExpandIsDoneOnceOptimizingAndRepeatsCostNothing(t *testing.T) {
+	t.Parallel()
 	timing := sim.Realistic()
 	timing.Optimize = sim.Span{Median: 6 * time.Hour}
 	inWorld(t, sim.Config{Timing: timing}, func(w *world) {
@@ -42,6 +43,7 @@ func TestExpandIsDoneOnceOptimizingAndRepeatsCostNothing(t *testing.T) {
 }
 
 func TestExpandIsNotDoneWhileTheNewSizeOnlyShows(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.created("early")
 		w.inject(sim.Fault{Action: "ModifyVolume", Kind: sim.Stall})
@@ -56,6 +58,7 @@ func TestExpandIsNotDoneWhileTheNewSizeOnlyShows(t *testing.T) {
 }
 
 func TestExpandSpendsOneModificationThroughLagAndALostReply(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(10) {
 		timing := sim.Realistic()
 		timing.Optimize = sim.Span{} // A second call would be accepted.
@@ -72,6 +75,7 @@ func TestExpandSpendsOneModificationThroughLagAndALostReply(t *testing.T) {
 }
 
 func TestExpandThatNeverArrivedIsRetryable(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.created("dropped")
 		w.inject(sim.Fault{Action: "ModifyVolume", Kind: sim.Refuse, Code: "InternalError", Times: 1})
@@ -82,6 +86,7 @@ func TestExpandThatNeverArrivedIsRetryable(t *testing.T) {
 }
 
 func TestFailedModificationIsReportedAndTriedAgain(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 3 * time.Second}, func(w *world) {
 		claim := w.created("unlucky")
 		w.inject(sim.Fault{Action: "ModifyVolume", Kind: sim.Fail, Times: 1})
@@ -92,6 +97,7 @@ func TestFailedModificationIsReportedAndTriedAgain(t *testing.T) {
 }
 
 func TestSpentAllowanceIsRetryableAndNamesTheCoolDown(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.created("hungry")
 		for gib := range int64(4) {
@@ -106,6 +112,7 @@ func TestSpentAllowanceIsRetryableAndNamesTheCoolDown(t *testing.T) {
 }
 
 func TestHugeSizeIsRefusedWithoutEC2AndDoesNotWedgeTheVolume(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := w.created("typo")
 		reads := w.calls("DescribeVolumes")
@@ -119,6 +126,7 @@ func TestHugeSizeIsRefusedWithoutEC2AndDoesNotWedgeTheVolume(t *testing.T) {
 }
 
 func TestOfflineExpansionWaitsForTheDetach(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 2 * time.Second}, func(w *world) {
 		claim := w.attached("careful")
 		w.must(w.growTo(claim, 1))
@@ -134,12 +142,14 @@ func TestOfflineExpansionWaitsForTheDetach(t *testing.T) {
 }
 
 func TestExpandOfAMissingVolumeIsNotFound(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		w.expect(w.growTo(&testbed.Claim{ID: "vol-0123456789abcdef0"}, 2), codes.NotFound, "vol-0123456789abcdef0")
 	})
 }
 
 func TestSizeOfAFailedModificationIsNeverTakenForDone(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(30) {
 		inWorld(t, sim.Config{Seed: seed, ReadLag: 4 * time.Second, ShuffleReads: true}, func(w *world) {
 			claim := w.created("mirage")

@@ -34,6 +34,7 @@ func (w *world) createWith(requirement *csi.TopologyRequirement) (*csi.Volume, e
 }
 
 func TestVolumeLandsInTheZoneThatWasAskedFor(t *testing.T) {
+	t.Parallel()
 	var crowd []string
 	for i := range 5000 {
 		crowd = append(crowd, []string{zoneC, zoneA, fmt.Sprintf("rack-%d", i)}[i%3])
@@ -81,6 +82,7 @@ func TestVolumeLandsInTheZoneThatWasAskedFor(t *testing.T) {
 }
 
 func TestConstraintThatCannotBeHonouredIsRefused(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		requirement *csi.TopologyRequirement
 		words       string
@@ -107,6 +109,7 @@ func TestConstraintThatCannotBeHonouredIsRefused(t *testing.T) {
 }
 
 func TestZoneOutOfCapacityIsResourceExhaustedWithEC2sCode(t *testing.T) {
+	t.Parallel()
 	for _, code := range []string{"InsufficientVolumeCapacity", "VolumeTypeNotAvailableInZone"} {
 		inWorld(t, sim.Config{}, func(w *world) {
 			w.inject(sim.Fault{Action: "CreateVolume", Kind: sim.Refuse, Code: code, Zone: zoneA})
@@ -121,6 +124,7 @@ func TestZoneOutOfCapacityIsResourceExhaustedWithEC2sCode(t *testing.T) {
 }
 
 func TestFallbackTriesPreferredZonesAndThenRequisiteOnes(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		requirement := &csi.TopologyRequirement{Requisite: testbed.Zones(zoneA, zoneB, zoneC), Preferred: testbed.Zones(zoneC, zoneB)}
 		w.refuse("CreateVolume", "InsufficientVolumeCapacity")
@@ -147,6 +151,7 @@ func TestFallbackTriesPreferredZonesAndThenRequisiteOnes(t *testing.T) {
 }
 
 func TestThrottlingNeverChangesTheZone(t *testing.T) {
+	t.Parallel()
 	for _, limit := range []time.Duration{2 * time.Second, 5 * time.Minute} {
 		inWorld(t, sim.Config{}, func(w *world) {
 			w.inject(sim.Fault{Action: "CreateVolume", Kind: sim.Refuse, Code: "RequestLimitExceeded", Zone: zoneA})
@@ -157,6 +162,7 @@ func TestThrottlingNeverChangesTheZone(t *testing.T) {
 }
 
 func TestRefusalAfterAnUnknownOutcomeIsNotFinal(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 8 * time.Second, ZonalTokens: true}, func(w *world) {
 		w.inject(sim.Fault{Action: "CreateVolume", Kind: sim.LoseReply, Times: 1})
 		w.inject(sim.Fault{Action: "CreateVolume", Kind: sim.Refuse, Code: "InsufficientVolumeCapacity", Zone: zoneA})
@@ -174,6 +180,7 @@ func TestRefusalAfterAnUnknownOutcomeIsNotFinal(t *testing.T) {
 }
 
 func TestNameThatExistsInAnotherZoneIsNeverMadeTwice(t *testing.T) {
+	t.Parallel()
 	for name, config := range map[string]sim.Config{
 		"reads are current":              {},
 		"reads lag":                      {ReadLag: 8 * time.Second},
@@ -196,6 +203,7 @@ func TestNameThatExistsInAnotherZoneIsNeverMadeTwice(t *testing.T) {
 }
 
 func TestLostReplyThenAnotherZoneMakesNoTwin(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 8 * time.Second, ZonalTokens: true}, func(w *world) {
 		w.inject(sim.Fault{Action: "CreateVolume", Kind: sim.LoseReply})
 		w.expect(w.Create(w.ctx(), testbed.NewClaim("lost", zoneA)), codes.Unavailable)
@@ -206,6 +214,7 @@ func TestLostReplyThenAnotherZoneMakesNoTwin(t *testing.T) {
 }
 
 func TestZoneOfAnotherRegionGetsAHandleThatLeadsBackThere(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		claim := testbed.NewClaim("far", farZone)
 		w.must(w.Create(w.ctx(), claim))
@@ -226,6 +235,7 @@ func TestZoneOfAnotherRegionGetsAHandleThatLeadsBackThere(t *testing.T) {
 }
 
 func TestHandleOfABackendThatIsNotServedIsNeverTakenForGone(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		const id = "vol-0123456789abcdef0"
 		unpinned := w.newController(func(s *settings) { s.backend.HomeIsConfigured = false })
@@ -243,6 +253,7 @@ func TestHandleOfABackendThatIsNotServedIsNeverTakenForGone(t *testing.T) {
 }
 
 func TestProbeFailsUntilEC2HasAnsweredOnce(t *testing.T) {
+	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		w.refuse("*", "UnauthorizedOperation")
 		_, err := w.Probe(w.ctx(), &csi.ProbeRequest{})

@@ -12,6 +12,7 @@ import (
 
 // The clock is simulated, so these budgets count calls and say nothing of this machine's speed.
 func TestThousandVolumesStayWithinACallBudget(t *testing.T) {
+	t.Parallel()
 	const volumes, workers, nodes = 1000, 100, 100
 	config := sim.Config{Buckets: sim.PerAction}
 	for i := range nodes {
