@@ -23,6 +23,9 @@ func run(ctx context.Context, args []string) error {
 	if opts.version {
 		return version.Print(os.Stdout)
 	}
+	if opts.mode == hookMode {
+		return runPreStopHook(ctx, opts)
+	}
 	config, err := assemble(ctx, opts)
 	if err != nil {
 		return err
@@ -33,5 +36,24 @@ func run(ctx context.Context, args []string) error {
 	}
 	klog.InfoS("Serving", "driver", config.Name, "version", version.String(), "mode", opts.mode,
 		"address", listener.Addr().String(), "expansion", config.Expansion)
+	if config.Node != nil {
+		go liftStartupTaint(ctx, opts)
+	}
 	return driver.Serve(ctx, listener, config)
+}
+
+// assemble builds only what the mode needs: a node touches no credentials, and a controller with a
+// region touches no metadata.
+func assemble(ctx context.Context, opts *options) (config driver.Config, err error) {
+	config = opts.config
+	if opts.mode != nodeMode {
+		config.Controller = &opts.controller
+		if config.Controller.Backends, err = newBackends(ctx, opts); err != nil {
+			return config, err
+		}
+	}
+	if opts.mode != controllerMode {
+		config.Node, err = newNode(ctx, opts)
+	}
+	return config, err
 }

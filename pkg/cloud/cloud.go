@@ -14,6 +14,8 @@ type Backends interface {
 	ForZone(zone Zone) (Provisioner, error)
 	// ForHandle returns a client of the backend that owns handle.
 	ForHandle(handle Handle) (Volumes, error)
+	// Snapshots returns a client of the backend that owns handle. With no region or account, that is home.
+	Snapshots(handle SnapshotHandle) (Snapshots, error)
 	// Ready reports whether the home region has answered lately.
 	Ready(ctx context.Context) error
 }
@@ -36,6 +38,10 @@ type Volumes interface {
 	AttachVolume(ctx context.Context, id VolumeID, instance InstanceID) (Volume, error)
 	// DetachVolume detaches from instance or, if that is empty, from every instance.
 	DetachVolume(ctx context.Context, id VolumeID, instance InstanceID) error
+	// AwaitInitialized returns once a restored or cloned volume has all its blocks.
+	AwaitInitialized(ctx context.Context, id VolumeID) error
+	// VolumeAt returns the volume, other than the root, that is attached to instance under a device name.
+	VolumeAt(ctx context.Context, instance InstanceID, device string) (Volume, error)
 	// ResizeVolume grows the volume to at least size, and returns the size that it has.
 	ResizeVolume(ctx context.Context, id VolumeID, size GiB) (GiB, error)
 }

@@ -10,6 +10,9 @@ import (
 // VolumeID is EC2's id of a volume.
 type VolumeID string
 
+// SnapshotID is EC2's id of a snapshot.
+type SnapshotID string
+
 // InstanceID is EC2's id of an instance, and the CSI node id.
 type InstanceID string
 
@@ -21,13 +24,24 @@ type Handle struct {
 	ID      VolumeID
 }
 
+// SnapshotHandle is a CSI snapshot id, in the forms of a Handle.
+type SnapshotHandle struct {
+	Account string
+	Region  string
+	ID      SnapshotID
+}
+
+// NodeLocalPrefix starts the handle of a node-local volume: the one that each node has under a device name.
+const NodeLocalPrefix = "local-ebs://"
+
 const regionSyntax = `[a-z]{2,4}(?:-[a-z]+)+?-\d+`
 
 var (
-	handlePattern    = regexp.MustCompile(`^(?:(?:(\d{12})/)?(` + regionSyntax + `)/)?(vol-[0-9a-f]{1,32})$`)
+	handlePattern    = regexp.MustCompile(`^(?:(?:(\d{12})/)?(` + regionSyntax + `)/)?((?:vol|snap)-[0-9a-f]{1,32})$`)
 	instancePattern  = regexp.MustCompile(`^i-[0-9a-f]{1,32}$`)
 	regionPattern    = regexp.MustCompile(`^(` + regionSyntax + `)([a-z]|-[a-z0-9-]+)?$`)
 	embeddedVolume   = regexp.MustCompile(`vol-?[0-9a-f]{8}`)
+	embeddedSnapshot = regexp.MustCompile(`snap-?[0-9a-f]{8}`)
 	embeddedInstance = regexp.MustCompile(`i-[0-9a-f]{8}`)
 )
 
@@ -35,8 +49,11 @@ var (
 // wrapping is ErrInvalid instead: that volume may exist, and must not pass for deleted or detached.
 func ParseHandle(text string) (Handle, error) {
 	clean := strings.ToLower(strings.TrimSpace(text))
-	if parts := handlePattern.FindStringSubmatch(clean); parts != nil {
+	if parts := handlePattern.FindStringSubmatch(clean); parts != nil && strings.HasPrefix(parts[3], "vol-") {
 		return Handle{Account: parts[1], Region: parts[2], ID: VolumeID(parts[3])}, nil
+	}
+	if strings.HasPrefix(clean, NodeLocalPrefix) {
+		return Handle{}, cause.Errorf(ErrInvalid, "%.128q is a node-local volume, which can only be attached and mounted", text)
 	}
 	kind := ErrNotFound
 	if embeddedVolume.MatchString(clean) {
@@ -50,11 +67,32 @@ func (h Handle) String() string {
 	return strings.TrimLeft(h.Account+"/"+h.Region+"/"+string(h.ID), "/")
 }
 
+// ParseSnapshotHandle reads a snapshot's handle. Its errors are of the same kinds as ParseHandle's.
+func ParseSnapshotHandle(text string) (SnapshotHandle, error) {
+	clean := strings.ToLower(strings.TrimSpace(text))
+	if parts := handlePattern.FindStringSubmatch(clean); parts != nil && strings.HasPrefix(parts[3], "snap-") {
+		return SnapshotHandle{Account: parts[1], Region: parts[2], ID: SnapshotID(parts[3])}, nil
+	}
+	kind := ErrNotFound
+	if embeddedSnapshot.MatchString(clean) {
+		kind = ErrInvalid
+	}
+	return SnapshotHandle{}, cause.Errorf(kind, "%.128q is not an EBS snapshot handle: write snap-… or REGION/snap-…", text)
+}
+
+// String returns the CSI snapshot id.
+func (h SnapshotHandle) String() string {
+	return Handle{Account: h.Account, Region: h.Region, ID: VolumeID(h.ID)}.String()
+}
+
 // ParseInstanceID reads a node id. Its errors are of the same kinds as ParseHandle's.
 func ParseInstanceID(text string) (InstanceID, error) {
 	clean := strings.ToLower(strings.TrimSpace(text))
 	if instancePattern.MatchString(clean) {
 		return InstanceID(clean), nil
+	}
+	if strings.HasPrefix(clean, "hyperpod-") {
+		return "", cause.Errorf(ErrInvalid, "node id %.128q is a SageMaker HyperPod node, which is not supported", text)
 	}
 	kind := ErrNotFound
 	if embeddedInstance.MatchString(clean) {

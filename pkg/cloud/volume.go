@@ -23,6 +23,13 @@ type VolumeSpec struct {
 	Encrypted  bool
 	KMSKeyID   string
 	Tags       []Tag
+	// MultiAttach lets the volume be attached to several instances at once.
+	MultiAttach bool
+	// At most one of Snapshot and CloneOf names what the volume starts with.
+	Snapshot SnapshotID
+	CloneOf  VolumeID
+	// InitializationRate, in MiB/s, is how fast a snapshot's blocks are fetched.
+	InitializationRate int32
 }
 
 // Volume is an EBS volume.
@@ -37,7 +44,14 @@ type Volume struct {
 	// KMSKeyID is the key's ARN, however the key was named at creation.
 	KMSKeyID string
 	// Restored is set for a volume that was made from a snapshot or from another volume.
-	Restored    bool
+	Restored bool
+	// Snapshot is the one that it was made from, and CloneOf the volume that it is a copy of.
+	Snapshot SnapshotID
+	CloneOf  VolumeID
+	// Outpost is zero for a volume that is not on one.
+	Outpost     Outpost
+	MultiAttach bool
+	Tags        []Tag
 	Attachments []Attachment
 }
 

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 
@@ -76,4 +77,11 @@ func checkFilesystem(named mounter.Filesystem, capabilities []*csi.VolumeCapabil
 		}
 	}
 	return nil
+}
+
+// wantsMultiAttach reports whether the volume is to be on several nodes at once.
+func wantsMultiAttach(capabilities []*csi.VolumeCapability) bool {
+	return slices.ContainsFunc(capabilities, func(capability *csi.VolumeCapability) bool {
+		return capability.GetAccessMode().GetMode() == csi.VolumeCapability_AccessMode_MULTI_NODE_MULTI_WRITER
+	})
 }

@@ -4,12 +4,32 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/mounter"
 )
+
+// ControllerConfig configures the controller service.
+type ControllerConfig struct {
+	Backends cloud.Backends
+	// DefaultZone is the name or id of the zone for requests that name none.
+	DefaultZone string
+	// ZoneFallback tries the other allowed zones when one definitely refuses a volume.
+	ZoneFallback bool
+	// ClusterID, if set, goes into each volume's tags.
+	ClusterID string
+	// ExtraTags go on every volume and snapshot.
+	ExtraTags ExtraTags
+	// SkipInvalidTags leaves a bad tag off a new volume or snapshot, where it would refuse the request.
+	SkipInvalidTags bool
+	// MergeWindow is how long a growth waits for a modification of the same volume, and the reverse.
+	MergeWindow time.Duration
+	// NodeLocalVolumes serves handles that start with cloud.NodeLocalPrefix.
+	NodeLocalVolumes bool
+}
 
 type controller struct {
 	csi.UnimplementedControllerServer
@@ -31,12 +51,12 @@ func newController(config Config) *controller {
 
 func (c *controller) ControllerGetCapabilities(context.Context, *csi.ControllerGetCapabilitiesRequest) (*csi.ControllerGetCapabilitiesResponse, error) {
 	reply := &csi.ControllerGetCapabilitiesResponse{}
-	for _, kind := range []csi.ControllerServiceCapability_RPC_Type{
+	for _, kind := range append([]csi.ControllerServiceCapability_RPC_Type{
 		csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME,
 		csi.ControllerServiceCapability_RPC_PUBLISH_UNPUBLISH_VOLUME,
 		csi.ControllerServiceCapability_RPC_EXPAND_VOLUME,
 		csi.ControllerServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER,
-	} {
+	}, snapshotCapabilities()...) {
 		reply.Capabilities = append(reply.Capabilities, &csi.ControllerServiceCapability{
 			Type: &csi.ControllerServiceCapability_Rpc{Rpc: &csi.ControllerServiceCapability_RPC{Type: kind}},
 		})

@@ -52,6 +52,7 @@ func (c *controller) CreateVolume(ctx context.Context, request *csi.CreateVolume
 	return &csi.CreateVolumeResponse{Volume: &csi.Volume{
 		VolumeId:           volume.Handle.String(),
 		CapacityBytes:      volume.Size.Bytes(),
+		VolumeContext:      o.class.usage.context(),
 		AccessibleTopology: []*csi.Topology{volumeTopology(volume.Zone, c.exactTopology)},
 	}}, nil
 }
@@ -69,7 +70,7 @@ func (c *controller) parseOrder(request *csi.CreateVolumeRequest) (o order, err 
 	if o.class, err = parseClass(request.GetParameters()); err != nil {
 		return o, err
 	}
-	if err := checkFilesystem(o.class.filesystem, request.GetVolumeCapabilities()); err != nil {
+	if err := cmp.Or(checkFilesystem(o.class.filesystem, request.GetVolumeCapabilities()), o.class.usage.check(request.GetVolumeCapabilities())); err != nil {
 		return o, err
 	}
 	if o.requirement, err = parseRequirement(request.GetAccessibilityRequirements()); err != nil {
@@ -85,7 +86,7 @@ func (c *controller) parseOrder(request *csi.CreateVolumeRequest) (o order, err 
 	if o.spec, err = o.class.spec(request.GetName(), size); err != nil {
 		return o, err
 	}
-	o.spec.Tags, err = identityTags(request.GetName(), c.ClusterID, o.class)
+	o.spec.Tags, err = c.volumeTags(request.GetName(), o.class)
 	return o, err
 }
 

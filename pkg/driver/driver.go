@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc"
 	"k8s.io/klog/v2"
 
-	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/mounter"
 )
 
@@ -32,27 +31,6 @@ type Config struct {
 
 	Controller *ControllerConfig
 	Node       *NodeConfig
-}
-
-// ControllerConfig configures the controller service.
-type ControllerConfig struct {
-	Backends cloud.Backends
-	// DefaultZone is the name or id of the zone for requests that name none.
-	DefaultZone string
-	// ZoneFallback tries the other allowed zones when one definitely refuses a volume.
-	ZoneFallback bool
-	// ClusterID, if set, goes into each volume's tags.
-	ClusterID string
-}
-
-// NodeConfig configures the node service.
-type NodeConfig struct {
-	Metadata cloud.Metadata
-	Mounter  *mounter.Mounter
-	// AttachLimit, if set, is reported as it is.
-	AttachLimit *int
-	// ReservedAttachments, if set, replaces the count of volumes that are not the driver's.
-	ReservedAttachments *int
 }
 
 // Serve serves CSI on listener until ctx ends, and then gives the calls in flight a bounded time.

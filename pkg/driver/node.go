@@ -18,6 +18,16 @@ import (
 // nodePatience lets several pods' publishes take turns, but not queue behind a long mkfs or fsck.
 const nodePatience = time.Second
 
+// NodeConfig configures the node service.
+type NodeConfig struct {
+	Metadata cloud.Metadata
+	Mounter  *mounter.Mounter
+	// AttachLimit, if set, is reported as it is.
+	AttachLimit *int
+	// ReservedAttachments, if set, replaces the count of volumes that are not the driver's.
+	ReservedAttachments *int
+}
+
 type node struct {
 	csi.UnimplementedNodeServer
 	NodeConfig

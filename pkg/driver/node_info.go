@@ -19,7 +19,7 @@ func (n *node) NodeGetInfo(ctx context.Context, _ *csi.NodeGetInfoRequest) (*csi
 	return &csi.NodeGetInfoResponse{
 		NodeId:             string(instance.ID),
 		MaxVolumesPerNode:  int64(n.attachLimit(instance)),
-		AccessibleTopology: nodeTopology(instance.Zone, n.exactTopology),
+		AccessibleTopology: nodeTopology(instance, n.exactTopology),
 	}, nil
 }
 

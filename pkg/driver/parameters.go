@@ -24,9 +24,14 @@ type volumeClass struct {
 	kmsKeyID   string
 	filesystem mounter.Filesystem
 
-	claimName, claimNamespace, volumeName string
+	keepRatio          *bool
+	initializationRate int32
+	usage              usage
+	tagging            volumeTagging
 }
 
+// parameter is a key and what reads its value. A key that ends in * stands for all that start so,
+// and set is called for each, in the order of the keys.
 type parameter struct {
 	key string
 	set func(value string) error
@@ -34,7 +39,7 @@ type parameter struct {
 
 // parameters declares each key once. docs/parameters.md is checked against it.
 func (c *volumeClass) parameters() []parameter {
-	return []parameter{
+	return slices.Concat([]parameter{
 		{"type", into(&c.volumeType, parseVolumeType)},
 		{"iops", into(&c.iops, parseCount)},
 		{"iopsPerGB", into(&c.iopsPerGiB, parseCount)},
@@ -43,10 +48,7 @@ func (c *volumeClass) parameters() []parameter {
 		{"encrypted", into(&c.encrypted, parseBool)},
 		{"kmsKeyId", into(&c.kmsKeyID, parseText)},
 		{"fsType", into(&c.filesystem, mounter.ParseFilesystem)},
-		{"csi.storage.k8s.io/pvc/name", into(&c.claimName, parseText)},
-		{"csi.storage.k8s.io/pvc/namespace", into(&c.claimNamespace, parseText)},
-		{"csi.storage.k8s.io/pv/name", into(&c.volumeName, parseText)},
-	}
+	}, c.usage.parameters(), c.tagging.parameters())
 }
 
 func parseClass(given map[string]string) (volumeClass, error) {
@@ -74,11 +76,17 @@ func applyParameters(given map[string]string, known []parameter) error {
 	}
 	spelt := map[string]string{}
 	for _, typed := range slices.Sorted(maps.Keys(given)) {
+		value := strings.TrimSpace(given[typed])
+		if i := slices.IndexFunc(known, func(p parameter) bool { return p.isFamilyOf(typed) }); i >= 0 {
+			if err := known[i].set(value); err != nil {
+				return invalid("parameter %.64s: %v", typed, err)
+			}
+			continue
+		}
 		key, err := suggest.OneOf("parameter", typed, keys)
 		if err != nil {
 			return invalid("%v", err)
 		}
-		value := strings.TrimSpace(given[typed])
 		if earlier, twice := spelt[key]; twice && !strings.EqualFold(strings.TrimSpace(given[earlier]), value) {
 			return invalid("parameters %q and %q are the same key with different values: remove one", earlier, typed)
 		}
@@ -88,6 +96,11 @@ func applyParameters(given map[string]string, known []parameter) error {
 		}
 	}
 	return nil
+}
+
+func (p parameter) isFamilyOf(typed string) bool {
+	prefix, isFamily := strings.CutSuffix(p.key, "*")
+	return isFamily && strings.HasPrefix(strings.ToLower(strings.TrimSpace(typed)), strings.ToLower(prefix))
 }
 
 func into[T any](field *T, parse func(string) (T, error)) func(string) error {

@@ -1,60 +1,239 @@
 package driver
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"k8s.io/klog/v2"
 
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
-// longestTagValue is EC2's limit, in characters. A volume's name is a tag too.
-const longestTagValue = 256
+// EC2's limits. Lengths are in characters. A volume's name is a tag too.
+const (
+	longestTagKey   = 128
+	longestTagValue = 256
+	mostTags        = 50
+)
 
-// identityTags say whose a volume is. IAM policies depend on these keys, so they are the same under
-// any driver name. The provisioner adds the name tag.
-func identityTags(name, clusterID string, class volumeClass) ([]cloud.Tag, error) {
-	var tags []cloud.Tag
-	add := func(key, value string) {
-		if value != "" {
-			tags = append(tags, cloud.Tag{Key: key, Value: value})
+// These record a class's ratio, for later growth. Like every key here, they are the same under any
+// driver name, since IAM policies and other drivers depend on them.
+const (
+	ratioTag     = DefaultName + "/IOPSPerGb"
+	keepRatioTag = DefaultName + "/AllowAutoIOPSIncreaseOnModify"
+)
+
+// tagSet holds one value for a key: the last that was set.
+type tagSet []cloud.Tag
+
+func (t *tagSet) set(tags ...cloud.Tag) {
+	for _, tag := range tags {
+		if i := slices.IndexFunc(*t, func(other cloud.Tag) bool { return other.Key == tag.Key }); i >= 0 {
+			(*t)[i] = tag
+		} else {
+			*t = append(*t, tag)
 		}
 	}
-	add(DefaultName+"/cluster", "true")
-	if clusterID != "" {
-		add("kubernetes.io/cluster/"+clusterID, "owned")
-		add("Name", clusterID+"-dynamic-"+name)
-		add(DefaultName+"/cluster-name", clusterID)
-		add("KubernetesCluster", clusterID)
+}
+
+func (t *tagSet) setIfGiven(key, value string) {
+	if value != "" {
+		t.set(cloud.Tag{Key: key, Value: value})
 	}
-	add("kubernetes.io/created-for/pvc/name", class.claimName)
-	add("kubernetes.io/created-for/pvc/namespace", class.claimNamespace)
-	add("kubernetes.io/created-for/pv/name", class.volumeName)
-	if class.iopsPerGiB > 0 {
-		add(DefaultName+"/IOPSPerGb", strconv.Itoa(int(class.iopsPerGiB)))
+}
+
+func (t tagSet) get(key string) (value string, present bool) {
+	if i := slices.IndexFunc(t, func(tag cloud.Tag) bool { return tag.Key == key }); i >= 0 {
+		return t[i].Value, true
 	}
-	for _, tag := range tags {
+	return "", false
+}
+
+// checkNew leaves room for the name tag, which the cloud adds.
+func (t tagSet) checkNew() error {
+	if len(t) >= mostTags {
+		return invalid("there would be %d tags, the driver's own included, and EC2 takes %d: remove some", len(t)+1, mostTags)
+	}
+	for _, tag := range t {
 		if utf8.RuneCountInString(tag.Value) > longestTagValue {
-			return nil, invalid("the value of tag %s is longer than EC2's limit of %d characters: use a shorter name", tag.Key, longestTagValue)
+			return invalid("the value of tag %s is longer than EC2's limit of %d characters: use a shorter name", tag.Key, longestTagValue)
+		}
+	}
+	return nil
+}
+
+// checkUserKey stands before every tag that a user sets or deletes.
+func checkUserKey(key string) error {
+	folded := strings.ToLower(key) // IAM compares keys without case.
+	switch {
+	case key == "" || utf8.RuneCountInString(key) > longestTagKey || hasControlCharacter(key):
+		return fmt.Errorf("tag key %.140q must be 1 to %d characters, with no control character", key, longestTagKey)
+	case folded == "csivolumename", folded == "csivolumesnapshotname",
+		strings.HasPrefix(folded, "kubernetes.io"), strings.HasPrefix(folded, DefaultName+"/"), strings.HasPrefix(folded, "aws:"):
+		return fmt.Errorf("tag key %q is reserved: use another", key)
+	}
+	return nil
+}
+
+func checkUserTag(tag cloud.Tag) error {
+	if utf8.RuneCountInString(tag.Value) > longestTagValue || hasControlCharacter(tag.Value) || !utf8.ValidString(tag.Value) {
+		return fmt.Errorf("the value of tag %.128q must be text of up to %d characters, with no control character", tag.Key, longestTagValue)
+	}
+	return checkUserKey(tag.Key)
+}
+
+// tagTemplates are tags as users write them: KEY=TEMPLATE.
+type tagTemplates []string
+
+func (t *tagTemplates) parameter() parameter {
+	return parameter{"tagSpecification*", func(text string) error {
+		*t = append(*t, text)
+		return nil
+	}}
+}
+
+// render gives each tag its value. With skipInvalid, a bad one is logged and left out.
+func (t tagTemplates) render(fill func(template string) (string, error), skipInvalid bool) (tags tagSet, err error) {
+	for _, text := range t {
+		key, template, hasValue := strings.Cut(text, "=")
+		tag := cloud.Tag{Key: strings.TrimSpace(key)}
+		if tag.Value, err = fill(strings.TrimSpace(template)); err != nil {
+			err = fmt.Errorf("tag %.128q: %w", tag.Key, err)
+		} else if err = checkUserTag(tag); !hasValue {
+			err = fmt.Errorf("tag %.128q has no value: write KEY=VALUE, or KEY= for an empty one", text)
+		}
+		switch {
+		case err == nil:
+			tags.set(tag)
+		case skipInvalid:
+			klog.InfoS("Skipping an invalid tag", "reason", err.Error())
+		default:
+			return nil, invalid("%v", err)
 		}
 	}
 	return tags, nil
 }
 
-// checkName leaves the name as it is: it is the caller's idempotency key.
-func checkName(name string) error {
-	switch {
-	case strings.TrimSpace(name) == "":
-		return missing("name")
-	case hasControlCharacter(name):
-		return invalid("name %.128q has a control character", name)
-	case strings.TrimSpace(name) != name:
-		return invalid("name %.128q starts or ends with a space, which an EC2 tag may not keep", name)
-	case utf8.RuneCountInString(name) >= longestTagValue:
-		return invalid("the name is longer than %d characters, which is all that EC2 can search for", longestTagValue-1)
+// ExtraTags are tags for every volume and snapshot. It is a flag's value.
+type ExtraTags struct{ templates tagTemplates }
+
+// Set adds tags that are written KEY=VALUE,KEY=VALUE.
+func (e *ExtraTags) Set(text string) error {
+	for pair := range strings.SplitSeq(text, ",") {
+		if pair = strings.TrimSpace(pair); pair == "" {
+			continue
+		}
+		if !strings.Contains(pair, "=") {
+			return fmt.Errorf("%.128q has no value: write KEY=VALUE,KEY=VALUE", pair)
+		}
+		e.templates = append(e.templates, pair)
 	}
 	return nil
 }
 
-func hasControlCharacter(text string) bool { return strings.ContainsFunc(text, unicode.IsControl) }
+// String returns the tags as Set takes them.
+func (e *ExtraTags) String() string { return strings.Join(e.templates, ",") }
+
+// Type names the value in a flag's help.
+func (e *ExtraTags) Type() string { return "KEY=VALUE,…" }
+
+// Check finds the faults that would fail every request: a bad key, or a template that does not parse.
+func (e *ExtraTags) Check() error {
+	_, err := e.templates.render(func(text string) (string, error) {
+		_, err := parseTemplate(text)
+		return "", err
+	}, false)
+	return err
+}
+
+// claimNames and snapshotNames are what templates can name. The sidecars supply them.
+type (
+	claimNames    struct{ PVCName, PVCNamespace, PVName string }
+	snapshotNames struct{ VolumeSnapshotName, VolumeSnapshotNamespace, VolumeSnapshotContentName string }
+)
+
+type volumeTagging struct {
+	templates tagTemplates
+	names     claimNames
+}
+
+func (v *volumeTagging) parameters() []parameter {
+	return []parameter{
+		v.templates.parameter(),
+		{"csi.storage.k8s.io/pvc/name", into(&v.names.PVCName, parseText)},
+		{"csi.storage.k8s.io/pvc/namespace", into(&v.names.PVCNamespace, parseText)},
+		{"csi.storage.k8s.io/pv/name", into(&v.names.PVName, parseText)},
+	}
+}
+
+// snapshotTagging is the part of a VolumeSnapshotClass that makes tags.
+type snapshotTagging struct {
+	templates tagTemplates
+	names     snapshotNames
+}
+
+func (s *snapshotTagging) parameters() []parameter {
+	return []parameter{
+		s.templates.parameter(),
+		{"csi.storage.k8s.io/volumesnapshot/name", into(&s.names.VolumeSnapshotName, parseText)},
+		{"csi.storage.k8s.io/volumesnapshot/namespace", into(&s.names.VolumeSnapshotNamespace, parseText)},
+		{"csi.storage.k8s.io/volumesnapshotcontent/name", into(&s.names.VolumeSnapshotContentName, parseText)},
+	}
+}
+
+// ownerTags say whose a volume or snapshot is.
+func (c *controller) ownerTags(name string) (tags tagSet) {
+	tags.setIfGiven(DefaultName+"/cluster", "true")
+	if c.ClusterID != "" {
+		tags.setIfGiven("kubernetes.io/cluster/"+c.ClusterID, "owned")
+		tags.setIfGiven("Name", c.ClusterID+"-dynamic-"+name)
+		tags.setIfGiven(DefaultName+"/cluster-name", c.ClusterID)
+	}
+	return tags
+}
+
+// volumeTags lets the flag's tags beat the class's, as aws-ebs-csi-driver does for volumes.
+func (c *controller) volumeTags(name string, class volumeClass) ([]cloud.Tag, error) {
+	names := class.tagging.names
+	tags := c.ownerTags(name)
+	tags.setIfGiven("KubernetesCluster", c.ClusterID)
+	tags.setIfGiven("kubernetes.io/created-for/pvc/name", names.PVCName)
+	tags.setIfGiven("kubernetes.io/created-for/pvc/namespace", names.PVCNamespace)
+	tags.setIfGiven("kubernetes.io/created-for/pv/name", names.PVName)
+	tags.set(class.ratioTags()...)
+	given, err := slices.Concat(class.tagging.templates, c.ExtraTags.templates).render(filler(names), c.SkipInvalidTags)
+	if err != nil {
+		return nil, err
+	}
+	tags.set(given...)
+	return tags, tags.checkNew()
+}
+
+func (c volumeClass) ratioTags() (tags tagSet) {
+	if c.iopsPerGiB > 0 {
+		tags.setIfGiven(ratioTag, strconv.Itoa(int(c.iopsPerGiB)))
+	}
+	if c.keepRatio != nil {
+		tags.setIfGiven(keepRatioTag, strconv.FormatBool(*c.keepRatio))
+	}
+	return tags
+}
+
+// snapshotTags are all but the name tag. On snapshots aws-ebs-csi-driver takes the flag's tags
+// literally, and lets the class's beat them.
+func (c *controller) snapshotTags(name string, class snapshotTagging) ([]cloud.Tag, error) {
+	extra, err := c.ExtraTags.templates.render(func(text string) (string, error) { return text, nil }, c.SkipInvalidTags)
+	if err != nil {
+		return nil, err
+	}
+	given, err := class.templates.render(filler(class.names), c.SkipInvalidTags)
+	if err != nil {
+		return nil, err
+	}
+	tags := c.ownerTags(name)
+	tags.set(slices.Concat(extra, given)...)
+	return tags, tags.checkNew()
+}

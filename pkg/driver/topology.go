@@ -21,7 +21,8 @@ const (
 	archKey       = "kubernetes.io/arch"
 )
 
-func nodeTopology(zone string, exact bool) *csi.Topology {
+func nodeTopology(instance cloud.Instance, exact bool) *csi.Topology {
+	zone := instance.Zone
 	if exact {
 		return volumeTopology(zone, exact)
 	}

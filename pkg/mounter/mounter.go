@@ -65,6 +65,8 @@ type Options struct {
 	MaxTools int
 	// DeviceWait bounds the wait for a device, or for its new size.
 	DeviceWait time.Duration
+	// LegacyXFS makes XFS for kernels older still than those that Zonal always allows for.
+	LegacyXFS bool
 	// RequireSharedMounts refuses, where it would only warn, a path whose mounts the host cannot see.
 	RequireSharedMounts bool
 }

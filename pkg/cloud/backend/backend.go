@@ -44,15 +44,27 @@ func (r *Registry) ForZone(zone cloud.Zone) (cloud.Provisioner, error) {
 
 // ForHandle implements cloud.Backends.
 func (r *Registry) ForHandle(handle cloud.Handle) (cloud.Volumes, error) {
-	if handle.Account != "" {
-		return nil, cause.Errorf(cloud.ErrPrecondition,
-			"volume %s belongs to account %s, for which this controller has no backend", handle, handle.Account)
-	}
-	connection, err := r.connection(handle.Region)
+	connection, err := r.owner("volume "+handle.String(), handle.Account, handle.Region)
 	if err != nil {
 		return nil, err
 	}
 	return connection, nil
+}
+
+// Snapshots implements cloud.Backends.
+func (r *Registry) Snapshots(handle cloud.SnapshotHandle) (cloud.Snapshots, error) {
+	connection, err := r.owner("snapshot "+handle.String(), handle.Account, handle.Region)
+	if err != nil {
+		return nil, err
+	}
+	return connection.Snapshots(), nil
+}
+
+func (r *Registry) owner(subject, account, region string) (*ebs.Connection, error) {
+	if account != "" {
+		return nil, cause.Errorf(cloud.ErrPrecondition, "%s belongs to account %s, for which this controller has no backend", subject, account)
+	}
+	return r.connection(region)
 }
 
 // Ready implements cloud.Backends.

@@ -20,11 +20,13 @@ type Connection struct {
 	forceAfter   time.Duration
 	pacers       map[action]*pacer
 
-	volumes       *watcher[cloud.VolumeID, *volume]
-	names         *watcher[string, []*volume]
-	instances     *watcher[cloud.InstanceID, *instance]
-	modifications *watcher[cloud.VolumeID, *modification]
-	zones         zoneCache
+	volumes         *watcher[cloud.VolumeID, *volume]
+	names           *watcher[string, []*volume]
+	instances       *watcher[cloud.InstanceID, *instance]
+	modifications   *watcher[cloud.VolumeID, *modification]
+	initializations *watcher[cloud.VolumeID, *initialization]
+	zones           zoneCache
+	snapshots       *snapshots
 
 	// What this process did lately, which reads may not show yet.
 	creations *memory[string, creation]
@@ -62,5 +64,7 @@ func (i *Identity) Connect(region string) *Connection {
 	c.instances = newWatcher(c.fetchInstances)
 	c.modifications = newWatcher(c.fetchModifications)
 	c.zones.watcher = newWatcher(c.fetchZones)
+	c.initializations = newWatcher(c.fetchInitializations)
+	c.snapshots = newSnapshots(c)
 	return c
 }

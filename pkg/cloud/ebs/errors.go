@@ -125,7 +125,8 @@ func meaningOf(act action, code string) (kind error, advice string) { //nolint:r
 		return cloud.ErrDenied, "allow ec2:" + string(act) + " in the controller's IAM policy"
 	case "AuthFailure", "ExpiredToken", "InvalidClientTokenId", "RequestExpired", "SignatureDoesNotMatch", "OptInRequired":
 		return cloud.ErrUnauthenticated, "check the controller's credentials and clock, and that the region is enabled for the account"
-	case codeVolumeNotFound, "InvalidVolumeID.Malformed", "InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed":
+	case codeVolumeNotFound, "InvalidVolumeID.Malformed", "InvalidSnapshot.NotFound", "InvalidSnapshotID.Malformed",
+		"InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed":
 		return cloud.ErrNotFound, "check the id and its region"
 	case "InvalidZone.NotFound":
 		return cloud.ErrUnknownZone, "check the zone's name, and that the account has opted in to it"
@@ -136,6 +137,11 @@ func meaningOf(act action, code string) (kind error, advice string) { //nolint:r
 		return cloud.ErrUnavailable, "retry later"
 	case codeVolumeQuota, codeIOPSQuota, "VolumeModificationSizeLimitExceeded":
 		return cloud.ErrLimit, "delete unused volumes, or raise the EBS quota in Service Quotas"
+	case "SnapshotLimitExceeded":
+		return cloud.ErrLimit, "delete unused snapshots, or raise the EBS quota in Service Quotas"
+	case "SnapshotCreationPerVolumeRateExceeded", "ConcurrentSnapshotLimitExceeded", "PendingSnapshotLimitExceeded",
+		"CopyVolumesLimitExceeded", "ConcurrentTagAccess":
+		return cloud.ErrUnavailable, "retry once the earlier ones have finished"
 	case "AttachmentLimitExceeded":
 		return cloud.ErrLimit, adviceFullNode
 	case codeInvalidValue, "InvalidParameter", "InvalidParameterCombination", "InvalidParameterDependency", "MissingParameter",

@@ -17,6 +17,15 @@ const (
 	attachVolume          action = "AttachVolume"
 	detachVolume          action = "DetachVolume"
 	modifyVolume          action = "ModifyVolume"
+	copyVolumes           action = "CopyVolumes"
+	createSnapshot        action = "CreateSnapshot"
+	deleteSnapshot        action = "DeleteSnapshot"
+	lockSnapshot          action = "LockSnapshot"
+	enableFastRestores    action = "EnableFastSnapshotRestores"
+	createTags            action = "CreateTags"
+	deleteTags            action = "DeleteTags"
+	describeSnapshots     action = "DescribeSnapshots"
+	describeVolumeStatus  action = "DescribeVolumeStatus"
 	describeVolumes       action = "DescribeVolumes"
 	describeInstances     action = "DescribeInstances"
 	describeModifications action = "DescribeVolumesModifications"
@@ -31,6 +40,15 @@ func newPacers() map[action]*pacer {
 		attachVolume:          newPacer(50, 5),
 		detachVolume:          newPacer(50, 5),
 		modifyVolume:          newPacer(50, 5),
+		copyVolumes:           newPacer(50, 5),
+		createSnapshot:        newPacer(100, 5),
+		deleteSnapshot:        newPacer(100, 5),
+		lockSnapshot:          newPacer(50, 5),
+		enableFastRestores:    newPacer(50, 5),
+		createTags:            newPacer(100, 10),
+		deleteTags:            newPacer(100, 10),
+		describeSnapshots:     newPacer(100, 20),
+		describeVolumeStatus:  newPacer(100, 20),
 		describeVolumes:       newPacer(100, 20),
 		describeInstances:     newPacer(100, 20),
 		describeModifications: newPacer(100, 20),

@@ -30,6 +30,7 @@ type instance struct {
 	instanceType string
 	zone         string
 	interfaces   int
+	rootDevice   string
 	mappings     []mapping
 }
 
@@ -37,6 +38,7 @@ type mapping struct {
 	device    string
 	volume    cloud.VolumeID
 	detaching bool
+	card      int
 }
 
 type modification struct {
@@ -48,17 +50,24 @@ type modification struct {
 
 func (c *Connection) volumeOf(from *types.Volume) *volume {
 	v := &volume{state: from.State, Volume: cloud.Volume{
-		Handle:     cloud.Handle{Region: c.handleRegion, ID: cloud.VolumeID(aws.ToString(from.VolumeId))},
-		Zone:       aws.ToString(from.AvailabilityZone),
-		Type:       cloud.VolumeType(from.VolumeType),
-		Size:       cloud.GiB(aws.ToInt32(from.Size)),
-		IOPS:       aws.ToInt32(from.Iops),
-		Throughput: aws.ToInt32(from.Throughput),
-		Encrypted:  aws.ToBool(from.Encrypted),
-		KMSKeyID:   aws.ToString(from.KmsKeyId),
-		Restored:   aws.ToString(from.SnapshotId) != "" || aws.ToString(from.SourceVolumeId) != "",
+		Handle:      cloud.Handle{Region: c.handleRegion, ID: cloud.VolumeID(aws.ToString(from.VolumeId))},
+		Zone:        aws.ToString(from.AvailabilityZone),
+		Type:        cloud.VolumeType(from.VolumeType),
+		Size:        cloud.GiB(aws.ToInt32(from.Size)),
+		IOPS:        aws.ToInt32(from.Iops),
+		Throughput:  aws.ToInt32(from.Throughput),
+		Encrypted:   aws.ToBool(from.Encrypted),
+		KMSKeyID:    aws.ToString(from.KmsKeyId),
+		Restored:    aws.ToString(from.SnapshotId) != "" || aws.ToString(from.SourceVolumeId) != "",
+		Snapshot:    cloud.SnapshotID(aws.ToString(from.SnapshotId)),
+		CloneOf:     cloud.VolumeID(aws.ToString(from.SourceVolumeId)),
+		MultiAttach: aws.ToBool(from.MultiAttachEnabled),
 	}}
+	if from.OutpostArn != nil {
+		v.Outpost, _ = cloud.ParseOutpost(*from.OutpostArn) // An empty one is none.
+	}
 	for _, tag := range from.Tags {
+		v.Tags = append(v.Tags, cloud.Tag{Key: aws.ToString(tag.Key), Value: aws.ToString(tag.Value)})
 		if aws.ToString(tag.Key) == nameTag {
 			v.name = aws.ToString(tag.Value)
 		}
@@ -107,6 +116,7 @@ func instanceOf(from *types.Instance) *instance {
 	described := &instance{
 		id:           cloud.InstanceID(aws.ToString(from.InstanceId)),
 		instanceType: string(from.InstanceType),
+		rootDevice:   aws.ToString(from.RootDeviceName),
 		interfaces:   len(from.NetworkInterfaces),
 	}
 	if from.Placement != nil {
@@ -117,6 +127,7 @@ func instanceOf(from *types.Instance) *instance {
 			described.mappings = append(described.mappings, mapping{
 				device:    aws.ToString(m.DeviceName),
 				volume:    cloud.VolumeID(aws.ToString(m.Ebs.VolumeId)),
+				card:      int(aws.ToInt32(m.Ebs.EbsCardIndex)),
 				detaching: m.Ebs.Status == types.AttachmentStatusDetaching,
 			})
 		}
@@ -131,4 +142,12 @@ func modificationOf(from *types.VolumeModification) *modification {
 		started: aws.ToTime(from.StartTime),
 		message: aws.ToString(from.StatusMessage),
 	}
+}
+
+func tagsOf(tags []cloud.Tag) []types.Tag {
+	converted := make([]types.Tag, len(tags))
+	for i, tag := range tags {
+		converted[i] = types.Tag{Key: aws.String(tag.Key), Value: aws.String(tag.Value)}
+	}
+	return converted
 }

@@ -79,6 +79,21 @@ func (mr *MockBackendsMockRecorder) Ready(ctx interface{}) *gomock.Call {
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "Ready", reflect.TypeOf((*MockBackends)(nil).Ready), ctx)
 }
 
+// Snapshots mocks base method.
+func (m *MockBackends) Snapshots(handle cloud.SnapshotHandle) (cloud.Snapshots, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "Snapshots", handle)
+	ret0, _ := ret[0].(cloud.Snapshots)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// Snapshots indicates an expected call of Snapshots.
+func (mr *MockBackendsMockRecorder) Snapshots(handle interface{}) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "Snapshots", reflect.TypeOf((*MockBackends)(nil).Snapshots), handle)
+}
+
 // Zone mocks base method.
 func (m *MockBackends) Zone(ctx context.Context, ref cloud.ZoneRef) (cloud.Zone, error) {
 	m.ctrl.T.Helper()
@@ -185,6 +200,20 @@ func (mr *MockVolumesMockRecorder) AttachVolume(ctx, id, instance interface{}) *
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "AttachVolume", reflect.TypeOf((*MockVolumes)(nil).AttachVolume), ctx, id, instance)
 }
 
+// AwaitInitialized mocks base method.
+func (m *MockVolumes) AwaitInitialized(ctx context.Context, id cloud.VolumeID) error {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "AwaitInitialized", ctx, id)
+	ret0, _ := ret[0].(error)
+	return ret0
+}
+
+// AwaitInitialized indicates an expected call of AwaitInitialized.
+func (mr *MockVolumesMockRecorder) AwaitInitialized(ctx, id interface{}) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "AwaitInitialized", reflect.TypeOf((*MockVolumes)(nil).AwaitInitialized), ctx, id)
+}
+
 // DeleteVolume mocks base method.
 func (m *MockVolumes) DeleteVolume(ctx context.Context, id cloud.VolumeID) error {
 	m.ctrl.T.Helper()
@@ -241,6 +270,21 @@ func (m *MockVolumes) ResizeVolume(ctx context.Context, id cloud.VolumeID, size 
 func (mr *MockVolumesMockRecorder) ResizeVolume(ctx, id, size interface{}) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ResizeVolume", reflect.TypeOf((*MockVolumes)(nil).ResizeVolume), ctx, id, size)
+}
+
+// VolumeAt mocks base method.
+func (m *MockVolumes) VolumeAt(ctx context.Context, instance cloud.InstanceID, device string) (cloud.Volume, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "VolumeAt", ctx, instance, device)
+	ret0, _ := ret[0].(cloud.Volume)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// VolumeAt indicates an expected call of VolumeAt.
+func (mr *MockVolumesMockRecorder) VolumeAt(ctx, instance, device interface{}) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "VolumeAt", reflect.TypeOf((*MockVolumes)(nil).VolumeAt), ctx, instance, device)
 }
 
 // MockMetadata is a mock of Metadata interface.

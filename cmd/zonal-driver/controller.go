@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+
+	"github.com/zonal-csi/zonal/pkg/cloud"
+	"github.com/zonal-csi/zonal/pkg/cloud/backend"
+	"github.com/zonal-csi/zonal/pkg/cloud/ebs"
+	"github.com/zonal-csi/zonal/pkg/driver"
+)
+
+var (
+	zoneIDPattern    = regexp.MustCompile(`^[a-z]+\d+(-[a-z0-9]+)*-(az|wlz)\d+$`)
+	clusterIDPattern = regexp.MustCompile(`^[^[:cntrl:]]{0,100}$`)
+)
+
+type controllerOptions struct {
+	controller driver.ControllerConfig
+	ebs        ebs.Options
+}
+
+func (o *options) addControllerFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.controller.DefaultZone, "default-zone", "", "controller: zone name or id for requests that name no zone")
+	flags.BoolVar(&o.controller.ZoneFallback, "zone-fallback", false, "controller: try the other allowed zones when one refuses a volume")
+	flags.StringVar(&o.controller.ClusterID, "k8s-tag-cluster-id", "", "controller: cluster id to tag volumes with")
+	flags.DurationVar(&o.ebs.LagBound, "read-lag-bound", ebs.DefaultLagBound, "controller: how far EC2's reads may trail its changes")
+	flags.DurationVar(&o.ebs.ForceDetachAfter, "force-detach-after", 0, "controller: force a detach that has been pending this long; 0 never does")
+	flags.Bool("batching", true, "controller: has no effect, since reads are always pooled")
+	flags.Var(&o.controller.ExtraTags, "extra-tags", "controller: tags for every volume and snapshot")
+	flags.String("extra-volume-tags", "", "controller: has no effect; use --extra-tags")
+	flags.BoolVar(&o.controller.SkipInvalidTags, "warn-on-invalid-tag", false, "controller: leave a bad tag off a new volume or snapshot, and log it")
+	flags.DurationVar(&o.controller.MergeWindow, "modify-volume-request-handler-timeout", 2*time.Second,
+		"controller: how long a growth and a modification wait for each other, to become one EC2 call")
+	flags.BoolVar(&o.controller.NodeLocalVolumes, "enable-node-local-volumes", false, "controller: serve local-ebs:// volumes")
+}
+
+func (o *options) checkController() error {
+	o.controller.DefaultZone = strings.ToLower(strings.TrimSpace(o.controller.DefaultZone))
+	o.controller.ClusterID = strings.TrimSpace(o.controller.ClusterID)
+	if err := o.controller.ExtraTags.Check(); err != nil && !o.controller.SkipInvalidTags {
+		return fmt.Errorf("--extra-tags: %w", err)
+	}
+	zone := o.controller.DefaultZone
+	switch region := cloud.RegionOf(zone); {
+	case zone != "" && (region == "" || region == zone) && !zoneIDPattern.MatchString(zone):
+		return fmt.Errorf("--default-zone %q is neither a zone name such as us-west-2a nor a zone id such as usw2-az1", zone)
+	case !clusterIDPattern.MatchString(o.controller.ClusterID):
+		return errors.New("--k8s-tag-cluster-id must be up to 100 characters, with no control character")
+	case o.ebs.ForceDetachAfter < 0:
+		return errors.New("--force-detach-after cannot be negative: 0 never forces")
+	case o.ebs.LagBound <= 0:
+		return errors.New("--read-lag-bound must be above 0")
+	case o.controller.MergeWindow <= 0:
+		return errors.New("--modify-volume-request-handler-timeout must be above 0")
+	}
+	return nil
+}
+
+func newBackends(ctx context.Context, opts *options) (cloud.Backends, error) {
+	endpoint := strings.TrimSpace(os.Getenv("AWS_EC2_ENDPOINT"))
+	if parsed, err := url.Parse(endpoint); endpoint != "" && (err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https")) {
+		return nil, fmt.Errorf("AWS_EC2_ENDPOINT %q is not a URL such as https://ec2.us-west-2.amazonaws.com", endpoint)
+	}
+	region, configured, err := homeRegion(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	if other := cloud.RegionOf(opts.controller.DefaultZone); other != "" && other != region && !configured {
+		return nil, fmt.Errorf("--default-zone %s is outside this instance's region, %s: set AWS_REGION to serve other regions", opts.controller.DefaultZone, region)
+	}
+	opts.ebs.Region, opts.ebs.Endpoint = region, endpoint
+	identity, err := ebs.NewIdentity(ctx, opts.ebs)
+	if err != nil {
+		return nil, err
+	}
+	klog.InfoS("Home region", "region", region, "fromInstanceMetadata", !configured)
+	return backend.New(backend.Options{Identity: identity, HomeIsConfigured: configured}), nil
+}
+
+func homeRegion(ctx context.Context, opts *options) (region string, configured bool, err error) {
+	if region, err = ebs.ConfiguredRegion(ctx); err != nil {
+		return "", false, err
+	}
+	if region = strings.ToLower(strings.TrimSpace(region)); region != "" {
+		if cloud.RegionOf(region) != region {
+			return "", false, fmt.Errorf("AWS_REGION %q is not a region name such as us-west-2", region)
+		}
+		return region, true, nil
+	}
+	var instance cloud.Instance
+	source, err := newMetadata(ctx, opts)
+	if err == nil {
+		instance, err = source.Instance(ctx)
+	}
+	if err != nil {
+		return "", false, fmt.Errorf("the controller has no region: set AWS_REGION, since %w", err)
+	}
+	return instance.Region, false, nil
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/zonal-csi/zonal/internal/cli"
+	"github.com/zonal-csi/zonal/pkg/driver"
+	"github.com/zonal-csi/zonal/pkg/mounter"
+)
+
+// unset is the default of the attach limit flags.
+const unset = -1
+
+type nodeOptions struct {
+	mounter               mounter.Options
+	attachLimit, reserved int
+}
+
+func (o *options) addNodeFlags(flags *pflag.FlagSet) {
+	flags.IntVar(&o.attachLimit, "volume-attach-limit", unset, "node: attach limit to report; -1 works it out, 0 states none")
+	flags.IntVar(&o.reserved, "reserved-volume-attachments", unset, "node: slots kept for other volumes, the root included; -1 counts them")
+	cli.Choice(flags, &o.mounter.Fsck, "fsck-policy", "node: whether to check ext filesystems before mounting", mounter.FsckAuto, mounter.FsckNever)
+	flags.IntVar(&o.mounter.MaxTools, "max-filesystem-tools", mounter.DefaultMaxTools, "node: most mkfs, fsck and resize commands at once")
+	flags.DurationVar(&o.mounter.DeviceWait, "device-wait", mounter.DefaultDeviceWait, "node: how long to wait for a device or its new size")
+	flags.BoolVar(&o.mounter.RequireSharedMounts, "require-shared-mounts", false, "node: refuse a path whose mounts the host would not see")
+	flags.BoolVar(&o.mounter.LegacyXFS, "legacy-xfs", false, "node: make XFS without reflinks too")
+}
+
+func (o *options) checkNode() error {
+	o.mounter.Expansion = o.config.Expansion
+	switch {
+	case o.attachLimit < unset || o.reserved < unset:
+		return errors.New("--volume-attach-limit and --reserved-volume-attachments must be -1 or more")
+	case o.attachLimit != unset && o.reserved != unset:
+		return errors.New("--volume-attach-limit and --reserved-volume-attachments exclude each other: set one")
+	case o.mounter.MaxTools < 1:
+		return errors.New("--max-filesystem-tools must be at least 1")
+	case o.mounter.DeviceWait <= 0:
+		return errors.New("--device-wait must be above 0")
+	}
+	return nil
+}
+
+// newNode does not mind a metadata service that is merely out of reach. That is NodeGetInfo's error,
+// and volumes that are already here must still be unmounted.
+func newNode(ctx context.Context, opts *options) (*driver.NodeConfig, error) {
+	source, err := newMetadata(ctx, opts)
+	if err != nil {
+		return nil, fmt.Errorf("the node service needs instance metadata (the controller mode does not): %w", err)
+	}
+	return &driver.NodeConfig{
+		Metadata: source, Mounter: mounter.New(opts.mounter),
+		AttachLimit: ifSet(opts.attachLimit), ReservedAttachments: ifSet(opts.reserved),
+	}, nil
+}
+
+func ifSet(value int) *int {
+	if value == unset {
+		return nil
+	}
+	return &value
+}
