@@ -12,6 +12,7 @@ func (c *Cloud) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/{$}", c.serveEC2)
 	mux.HandleFunc("GET /sim/volumes", serveJSON(c.Volumes))
+	mux.HandleFunc("GET /sim/snapshots", serveJSON(c.Snapshots))
 	mux.HandleFunc("GET /sim/instances", serveJSON(c.Instances))
 	mux.HandleFunc("GET /sim/calls", serveJSON(c.Calls))
 	mux.HandleFunc("POST /sim/faults", c.serveInject)

@@ -4,34 +4,35 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
 
 var deviceNamePattern = regexp.MustCompile(`^/dev/((sd|xvd)[b-z]|xvd[a-c][a-z]|xvdd[a-x]|sda2)$`)
 
+// mostAttachments is the most instances that share a Multi-Attach volume.
+const mostAttachments = 16
+
 func (c *Cloud) attachVolume(r *request) (reply, *refusal) {
 	v, volumeRefused := c.volumeIn(r.region, r.form.Get("VolumeId"))
 	instance, instanceRefused := c.instanceIn(r.region, r.form.Get("InstanceId"))
-	device := r.form.Get("Device")
-	switch refused := cmp.Or(r.require("VolumeId", "InstanceId", "Device"), volumeRefused, instanceRefused, r.dryRun()); {
-	case refused != nil:
+	if refused := cmp.Or(r.require("VolumeId", "InstanceId", "Device"), volumeRefused, instanceRefused, r.dryRun()); refused != nil {
 		return nil, refused
-	case v.Zone != instance.Zone:
-		return nil, refuse("InvalidVolume.ZoneMismatch",
-			"The volume '%s' is not in the same availability zone as instance '%s'", v.ID, instance.ID)
-	case v.Attachment != nil:
-		return nil, refuse("VolumeInUse", "%s is already attached to an instance", v.ID)
-	case v.State != stateAvailable:
-		return nil, incorrectState(v.ID, v.State)
-	case !deviceNamePattern.MatchString(device):
+	}
+	device := r.form.Get("Device")
+	card, cardRefused := requestedCard(r, instance)
+	if refused := cmp.Or(mayAttach(v, instance), cardRefused); refused != nil {
+		return nil, refused
+	}
+	if !deviceNamePattern.MatchString(device) {
 		return nil, refuse("InvalidParameterValue", "Value (%s) for parameter device is invalid. It is not a valid EBS device name.", device)
 	}
 
 	neighbours := c.attachedTo(instance.ID)
 	taken := slices.Concat(instance.bootDevices(), instance.HiddenDevices)
 	for _, neighbour := range neighbours {
-		taken = append(taken, neighbour.Attachment.Device)
+		taken = append(taken, neighbour.attachmentTo(instance.ID).Device)
 	}
 	if slices.ContainsFunc(taken, func(name string) bool { return xenName(name) == xenName(device) }) {
 		return nil, refuse("InvalidParameterValue",
@@ -43,14 +44,41 @@ func (c *Cloud) attachVolume(r *request) (reply, *refusal) {
 		return nil, refuse("AttachmentLimitExceeded", "Instance %s has reached its limit of attached volumes.", instance.ID)
 	}
 
-	v.State = stateInUse
-	v.Attachment = &Attachment{
-		Instance: instance.ID, Device: device, State: stateAttaching, Since: time.Now(),
-		Next: c.step(r, c.config.Timing.Attach, v), NoSlot: full,
+	a := &Attachment{
+		Instance: instance.ID, Device: device, Card: card, State: stateAttaching, Since: time.Now(),
+		Next: c.step(r, c.config.Timing.Attach, v.name()), NoSlot: full,
 	}
-	body := attachmentXMLOf(v)
+	v.setAttachments(append(v.attachments(), a))
+	body := attachmentXMLOf(v, a)
 	c.change(v)
 	return body, nil
+}
+
+func mayAttach(v *Volume, instance Instance) *refusal {
+	switch {
+	case v.Zone != instance.Zone:
+		return refuse("InvalidVolume.ZoneMismatch", "The volume '%s' is not in the same availability zone as instance '%s'", v.ID, instance.ID)
+	case v.Outpost != instance.Outpost:
+		return refuse("InvalidVolume.ZoneMismatch", "The volume '%s' is not on the same Outpost as instance '%s'", v.ID, instance.ID)
+	case v.attachmentTo(instance.ID) != nil || (v.Attachment != nil && !v.MultiAttach):
+		return refuse("VolumeInUse", "%s is already attached to an instance", v.ID)
+	case !v.usable():
+		return incorrectState(v.ID, v.State)
+	case v.MultiAttach && slotsOf(instance.Type).xen:
+		return refuse("UnsupportedOperation", "Multi-Attach volumes attach only to Nitro instances, and %s is not one.", instance.ID)
+	case len(v.attachments()) >= mostAttachments:
+		return refuse("AttachmentLimitExceeded", "Volume %s has reached its limit of %d attachments.", v.ID, mostAttachments)
+	}
+	return nil
+}
+
+func requestedCard(r *request, instance Instance) (int, *refusal) {
+	text := cmp.Or(r.form.Get("EbsCardIndex"), "0")
+	card, err := strconv.Atoi(text)
+	if cards := max(instance.Cards, 1); err != nil || card < 0 || card >= cards {
+		return 0, refuse("InvalidParameterValue", "Value (%s) for parameter EbsCardIndex is invalid. The highest index on %s is %d.", text, instance.ID, cards-1)
+	}
+	return card, nil
 }
 
 func (c *Cloud) detachVolume(r *request) (reply, *refusal) {
@@ -64,18 +92,21 @@ func (c *Cloud) detachVolume(r *request) (reply, *refusal) {
 		return nil, refused
 	case v.Attachment == nil:
 		return nil, incorrectState(v.ID, v.State)
-	case instanceID != "" && instanceID != v.Attachment.Instance:
+	case v.MultiAttach && instanceID == "":
+		return nil, r.require("InstanceId")
+	}
+	a := v.attachmentTo(cmp.Or(instanceID, v.Attachment.Instance))
+	if a == nil {
 		return nil, refuse("InvalidAttachment.NotFound", "The volume %s is not attached to instance %s", v.ID, instanceID)
 	}
 
-	a := v.Attachment
 	if a.State == stateAttaching || a.State == stateAttached || r.flag("Force") {
-		a.State, a.Next, a.Forced = stateDetaching, c.step(r, c.config.Timing.Detach, v), r.flag("Force")
+		a.State, a.Next, a.Forced = stateDetaching, c.step(r, c.config.Timing.Detach, v.name()), r.flag("Force")
 		if a.Next.Fault == Stall {
 			a.State = stateBusy
 		}
 	}
-	body := attachmentXMLOf(v)
+	body := attachmentXMLOf(v, a)
 	c.change(v)
 	return body, nil
 }

@@ -22,12 +22,14 @@ type bucket struct {
 
 func quotaOf(r *request) (category string, size, refill float64) {
 	switch {
-	case r.isRead() && r.action != "DescribeAvailabilityZones" && !r.narrowed():
+	case r.isRead() && r.action != "DescribeAvailabilityZones" && r.action != "DescribeInstanceTypes" && !r.narrowed():
 		return "unfiltered", 50, 10
 	case r.isRead():
 		return "read", 100, 20
-	case r.action == "CreateVolume" || r.action == "DeleteVolume":
+	case r.action == "CreateVolume" || r.action == "DeleteVolume" || r.action == "CreateSnapshot" || r.action == "DeleteSnapshot":
 		return "resource", 100, 5
+	case r.action == "CreateTags" || r.action == "DeleteTags":
+		return "tags", 100, 10
 	}
 	return "mutation", 50, 5
 }

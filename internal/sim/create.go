@@ -8,38 +8,47 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 const account = "111122223333"
 
 var volumeIDPattern = regexp.MustCompile(`^vol-([0-9a-f]{8}|[0-9a-f]{17})$`)
 
-func (c *Cloud) createVolume(r *request) (reply, *refusal) {
-	v, refused := c.requestedVolume(r)
+func (c *Cloud) createVolume(r *request) (reply, *refusal) { return c.makeVolume(r, c.requestedVolume) }
+
+// makeVolume is the part that CreateVolume and CopyVolumes share: the quota, the token and the bytes.
+func (c *Cloud) makeVolume(r *request, requested func(*request) (*Volume, *refusal)) (volumeXML, *refusal) {
+	v, refused := requested(r)
+	if earlier := c.madeBy(r); earlier != nil {
+		v, refused = earlier, nil // A replay holds even if the source has gone since.
+	}
 	if refused = cmp.Or(refused, r.dryRun()); refused != nil {
-		return nil, refused
+		return volumeXML{}, refused
 	}
 	// EC2 looks at the quota before the token, so a replay can be refused although its volume exists.
 	if quota := c.config.VolumeQuota; quota > 0 && c.countVolumes(r.region) >= quota {
-		return nil, refuse("VolumeLimitExceeded", "You have exceeded your maximum of %d volumes in this region.", quota)
+		return volumeXML{}, refuse("VolumeLimitExceeded", "You have exceeded your maximum of %d volumes in this region.", quota)
 	}
 	if earlier := c.volumes[c.tokens[c.tokenKey(v.Zone, v.Token)]]; earlier != nil && v.Token != "" {
 		if earlier.Request != v.Request || earlier.State == stateDeleting || earlier.State == stateDeleted {
-			return nil, refuse("IdempotentParameterMismatch",
+			return volumeXML{}, refuse("IdempotentParameterMismatch",
 				"Parameters on this idempotent request are inconsistent with parameters used in previous request(s).")
 		}
 		return c.volumeXML(earlier), nil
 	}
+	if refused := c.sourceReady(v); refused != nil {
+		return volumeXML{}, refused
+	}
 
-	var id [9]byte
-	_, _ = rand.Read(id[:]) // It never fails.
-	v.ID = "vol-0" + hex.EncodeToString(id[:])[:16]
-	v.State, v.Created = stateCreating, time.Now()
-	v.Next = c.step(r, c.config.Timing.Create, v)
+	v.ID, v.State, v.Created = newID("vol"), stateCreating, time.Now()
+	if source := cmp.Or(v.SnapshotID, v.SourceVolumeID); source != "" {
+		if err := c.disks.duplicate(source, v.ID); err != nil {
+			return volumeXML{}, refuse("InternalError", "The bytes of %s could not be copied: %v", source, err)
+		}
+	}
+	v.Next = c.step(r, c.config.Timing.Create, v.name())
 	c.volumes[v.ID] = v
 	c.tokens[c.tokenKey(v.Zone, v.Token)] = v.ID
 	body := c.volumeXML(v)
@@ -47,36 +56,68 @@ func (c *Cloud) createVolume(r *request) (reply, *refusal) {
 	return body, nil
 }
 
+// madeBy returns the volume that the same token and parameters made before, if any.
+func (c *Cloud) madeBy(r *request) *Volume {
+	token := r.form.Get("ClientToken")
+	for _, zone := range c.zonesIn(r.region) {
+		if v := c.volumes[c.tokens[c.tokenKey(zone.Name, token)]]; v != nil && token != "" && v.Request == digestOf(r) {
+			return v
+		}
+	}
+	return nil
+}
+
+func newID(prefix string) string {
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // It never fails.
+	return prefix + "-0" + hex.EncodeToString(id[:])
+}
+
 func (c *Cloud) requestedVolume(r *request) (*Volume, *refusal) {
-	zone, zoneRefused := c.requestedZone(r)
-	shape, shapeRefused := r.shape()
-	tags, tagsRefused := requestedTags(r)
-	v := &Volume{
-		Zone: zone.Name, Tags: tags, Token: r.form.Get("ClientToken"), Request: digestOf(r),
-		Encrypted: r.flag("Encrypted") || c.config.EncryptByDefault,
-	}
-	key := r.form.Get("KmsKeyId")
-	switch refused := cmp.Or(zoneRefused, shapeRefused, tagsRefused); {
-	case refused != nil:
+	zone, refused := c.requestedZone(r)
+	if refused != nil {
 		return nil, refused
-	case r.form.Get("SnapshotId") != "":
-		return nil, refuse("InvalidSnapshot.NotFound", "The snapshot '%s' does not exist.", r.form.Get("SnapshotId"))
+	}
+	v := &Volume{Zone: zone.Name, Outpost: r.form.Get("OutpostArn")}
+	if err := c.checkOutpost(v.Outpost, v.Zone); err != nil {
+		return nil, refuse("InvalidParameterValue", "Invalid OutpostArn: %v", err)
+	}
+	from, refused := c.restoredFrom(r, v, zone)
+	if refused != nil {
+		return nil, refused
+	}
+	return v, c.furnish(r, v, from)
+}
+
+// furnish gives a new volume its shape, key, tags and token.
+func (c *Cloud) furnish(r *request, v *Volume, from origin) *refusal {
+	shape, shapeRefused := r.shape()
+	tags, tagsRefused := r.creationTags("volume")
+	shape.Type, shape.SizeGiB = cmp.Or(shape.Type, "gp2"), cmp.Or(shape.SizeGiB, from.sizeGiB)
+	v.Tags, v.Token, v.Request, v.MultiAttach = tags, r.form.Get("ClientToken"), digestOf(r), r.flag("MultiAttachEnabled")
+	key := r.form.Get("KmsKeyId")
+	switch refused := cmp.Or(shapeRefused, tagsRefused); {
+	case refused != nil:
+		return refused
 	case shape.SizeGiB == 0:
-		return nil, r.require("Size")
+		return r.require("Size")
+	case shape.SizeGiB < from.sizeGiB:
+		return refuse("InvalidParameterValue", "Volume of %dGiB is smaller than its source '%s', expect size >= %dGiB",
+			shape.SizeGiB, cmp.Or(v.SnapshotID, v.SourceVolumeID), from.sizeGiB)
 	case len(v.Token) > 64:
-		return nil, refuse("InvalidParameterValue", "The client token is longer than 64 characters.")
-	case key != "" && !r.flag("Encrypted"):
-		return nil, refuse("InvalidParameterDependency", "The parameter KmsKeyId requires the parameter Encrypted to be set.")
-	case r.flag("MultiAttachEnabled"):
-		return nil, refuse("UnsupportedOperation", "The simulator has no Multi-Attach.")
+		return refuse("InvalidParameterValue", "The client token is longer than 64 characters.")
+	case key != "" && !r.flag("Encrypted") && (v.SourceVolumeID == "" || from.kmsKeyID == ""):
+		return refuse("InvalidParameterDependency", "The parameter KmsKeyId requires the parameter Encrypted to be set.")
+	case v.MultiAttach && shape.Type != "io1" && shape.Type != "io2":
+		return refuse("InvalidParameterCombination", "The parameter MultiAttachEnabled is not supported for %s volumes.", shape.Type)
 	}
-	if v.Encrypted {
-		v.KMSKeyID = keyARN(r.region, cmp.Or(key, "alias/aws/ebs"))
+	// What comes from an encrypted source is encrypted, whatever the request says.
+	if v.Encrypted = r.flag("Encrypted") || c.config.EncryptByDefault || from.kmsKeyID != ""; v.Encrypted {
+		v.KMSKeyID = keyARN(r.region, cmp.Or(key, from.kmsKeyID, "alias/aws/ebs"))
 	}
-	shape.Type = cmp.Or(shape.Type, "gp2")
 	var refused *refusal
-	v.Shape, refused = shape.completed()
-	return v, refused
+	v.Shape, refused = shape.completed(c.iopsCeiling(v, shape.Type))
+	return refused
 }
 
 func (c *Cloud) requestedZone(r *request) (Zone, *refusal) {
@@ -92,36 +133,11 @@ func (c *Cloud) requestedZone(r *request) (Zone, *refusal) {
 	return Zone{}, refuse("InvalidZone.NotFound", "The zone '%s' does not exist.", name+id)
 }
 
-func requestedTags(r *request) ([]Tag, *refusal) {
-	var tags []Tag
-	for i := 1; ; i++ {
-		prefix := fmt.Sprintf("TagSpecification.1.Tag.%d.", i)
-		if !r.form.Has(prefix + "Key") {
-			return tags, nil
-		}
-		tag := Tag{Key: r.form.Get(prefix + "Key"), Value: r.form.Get(prefix + "Value")}
-		switch {
-		case r.form.Get("TagSpecification.1.ResourceType") != "volume":
-			return nil, refuse("InvalidParameterValue", "Only the resource type 'volume' can be tagged in this operation.")
-		case i > 50:
-			return nil, refuse("TagLimitExceeded", "A resource takes at most 50 tags.")
-		case tag.Key == "" || utf8.RuneCountInString(tag.Key) > 128 || utf8.RuneCountInString(tag.Value) > 256:
-			return nil, refuse("InvalidParameterValue", "A tag's key takes 1 to 128 characters and its value up to 256.")
-		case strings.HasPrefix(strings.ToLower(tag.Key), "aws:"):
-			return nil, refuse("InvalidParameterValue", "Tag keys starting with 'aws:' are reserved for internal use.")
-		case slices.ContainsFunc(tags, func(other Tag) bool { return other.Key == tag.Key }):
-			return nil, refuse("InvalidParameterValue", "Duplicate tag key '%s' specified.", tag.Key)
-		}
-		tags = append(tags, tag)
-	}
-}
-
 // digestOf sums up a request's parameters, with its tags in any order.
 func digestOf(r *request) string {
 	form := maps.Clone(r.form)
 	maps.DeleteFunc(form, func(key string, _ []string) bool { return strings.HasPrefix(key, "TagSpecification.") })
-	tags, _ := requestedTags(r)
-	for _, tag := range tags {
+	for _, tag := range r.tags(creationTagPrefix) {
 		form.Set("tag:"+tag.Key, tag.Value)
 	}
 	sum := sha256.Sum256([]byte(form.Encode()))

@@ -12,9 +12,8 @@ func (c *Cloud) deleteVolume(r *request) (reply, *refusal) {
 	case v.State != stateAvailable && v.State != stateError:
 		return nil, incorrectState(v.ID, v.State)
 	}
-	v.State, v.Next, v.Modification = stateDeleting, c.step(r, c.config.Timing.Delete, v), nil
+	v.State, v.Next, v.Modification = stateDeleting, c.step(r, c.config.Timing.Delete, v.name()), nil
+	v.Initialization = nil
 	c.change(v)
-	return struct {
-		Return bool `xml:"return"`
-	}{true}, nil
+	return doneXML{true}, nil
 }

@@ -3,7 +3,6 @@ package sim
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 func volumeListing() listing[*Volume] {
@@ -14,32 +13,26 @@ func volumeListing() listing[*Volume] {
 }
 
 func volumeAttribute(filter string) func(*Volume) []string {
-	if key, isTag := strings.CutPrefix(filter, "tag:"); isTag {
+	if read := tagAttribute(filter); read != nil {
+		return func(v *Volume) []string { return read(v.Tags) }
+	}
+	ofAttachments := func(read func(*Attachment) string) func(*Volume) []string {
 		return func(v *Volume) (values []string) {
-			for _, tag := range v.Tags {
-				if tag.Key == key {
-					values = append(values, tag.Value)
-				}
+			for _, a := range v.attachments() {
+				values = append(values, read(a))
 			}
 			return values
 		}
 	}
 	return map[string]func(*Volume) []string{
-		"volume-id":         func(v *Volume) []string { return []string{v.ID} },
-		"availability-zone": func(v *Volume) []string { return []string{v.Zone} },
-		"status":            func(v *Volume) []string { return []string{v.State} },
-		"tag-key": func(v *Volume) (keys []string) {
-			for _, tag := range v.Tags {
-				keys = append(keys, tag.Key)
-			}
-			return keys
-		},
-		"attachment.instance-id": func(v *Volume) []string {
-			if v.Attachment == nil {
-				return nil
-			}
-			return []string{v.Attachment.Instance}
-		},
+		"volume-id":              func(v *Volume) []string { return []string{v.ID} },
+		"volume-type":            func(v *Volume) []string { return []string{v.Type} },
+		"snapshot-id":            func(v *Volume) []string { return []string{v.SnapshotID} },
+		"availability-zone":      func(v *Volume) []string { return []string{v.Zone} },
+		"status":                 func(v *Volume) []string { return []string{v.State} },
+		"attachment.instance-id": ofAttachments(func(a *Attachment) string { return a.Instance }),
+		"attachment.device":      ofAttachments(func(a *Attachment) string { return a.Device }),
+		"attachment.status":      ofAttachments(func(a *Attachment) string { return a.State }),
 	}[filter]
 }
 
@@ -93,8 +86,8 @@ func (c *Cloud) describeInstances(r *request) (reply, *refusal) {
 
 	attached := map[string][]mappingXML{}
 	for _, v := range c.visible(r.region) {
-		if a := v.Attachment; a != nil {
-			ebs := attachmentXML{Volume: v.ID, Status: a.State, Since: timestamp(a.Since)}
+		for _, a := range v.attachments() {
+			ebs := attachmentXML{Volume: v.ID, Status: a.State, Since: timestamp(a.Since), Card: a.Card}
 			attached[a.Instance] = append(attached[a.Instance], mappingXML{Device: a.Device, EBS: ebs})
 		}
 	}
@@ -110,7 +103,7 @@ func (c *Cloud) describeInstances(r *request) (reply, *refusal) {
 }
 
 func instanceXMLOf(instance Instance, attached []mappingXML) instanceXML {
-	item := instanceXML{ID: instance.ID, Type: instance.Type, State: "running", Zone: instance.Zone, RootDevice: rootDevice}
+	item := instanceXML{ID: instance.ID, Type: instance.Type, State: "running", Zone: instance.Zone, Outpost: instance.Outpost, RootDevice: rootDevice}
 	suffix := instance.ID[len(instance.ID)-8:]
 	for n, device := range instance.bootDevices() {
 		ebs := attachmentXML{Volume: fmt.Sprintf("vol-b%08x%s", n, suffix), Status: stateAttached}

@@ -15,30 +15,36 @@ import (
 // disks is the storage behind volumes. The cloud is locked during each call.
 type disks interface {
 	addInstance(id string) error
-	plug(v *Volume) error
-	inUse(v *Volume) bool
-	unplug(v *Volume) error
+	plug(v *Volume, a *Attachment) error
+	inUse(at socket) bool
+	unplug(at socket) error
 	grow(v *Volume) error
-	remove(v *Volume) error
+	// duplicate and remove take the ids of volumes or snapshots.
+	duplicate(from, to string) error
+	remove(id string) error
 	close() error
 }
+
+// socket names one attachment's disk.
+type socket struct{ volume, instance string }
 
 // noDisks serves a cloud whose volumes are records only.
 type noDisks struct{}
 
-func (noDisks) addInstance(string) error { return nil }
-func (noDisks) plug(*Volume) error       { return nil }
-func (noDisks) inUse(*Volume) bool       { return false }
-func (noDisks) unplug(*Volume) error     { return nil }
-func (noDisks) grow(*Volume) error       { return nil }
-func (noDisks) remove(*Volume) error     { return nil }
-func (noDisks) close() error             { return nil }
+func (noDisks) addInstance(string) error        { return nil }
+func (noDisks) plug(*Volume, *Attachment) error { return nil }
+func (noDisks) inUse(socket) bool               { return false }
+func (noDisks) unplug(socket) error             { return nil }
+func (noDisks) grow(*Volume) error              { return nil }
+func (noDisks) duplicate(_, _ string) error     { return nil }
+func (noDisks) remove(string) error             { return nil }
+func (noDisks) close() error                    { return nil }
 
 // loopDisks keeps each volume in a sparse file. While it is attached, a loop device over that file
 // stands under EC2's device name in the instance's own dev folder, as a disk does on Xen.
 type loopDisks struct {
 	dir     string
-	plugged map[string]pluggedDisk
+	plugged map[socket]pluggedDisk
 }
 
 type pluggedDisk struct {
@@ -47,7 +53,7 @@ type pluggedDisk struct {
 }
 
 func newLoopDisks(dir string) *loopDisks {
-	return &loopDisks{dir: dir, plugged: map[string]pluggedDisk{}}
+	return &loopDisks{dir: dir, plugged: map[socket]pluggedDisk{}}
 }
 
 // DevDir is the folder that serves as an instance's /dev.
@@ -55,9 +61,10 @@ func DevDir(stateDir, instanceID string) string {
 	return filepath.Join(stateDir, "instances", instanceID, "dev")
 }
 
-// ImagePath is the file that holds a volume's bytes, from its first attachment on.
-func ImagePath(stateDir, volumeID string) string {
-	return filepath.Join(stateDir, "volumes", volumeID+".img")
+// ImagePath is the file that holds the bytes of a volume or snapshot. There is none until the volume,
+// or the one that it comes from, has been attached.
+func ImagePath(stateDir, id string) string {
+	return filepath.Join(stateDir, folderOf(id), id+".img")
 }
 
 // addInstance fills a new dev folder, and clears an old one of disks that a killed simulator left.
@@ -93,12 +100,15 @@ func (d *loopDisks) addInstance(id string) error {
 	return nil
 }
 
-func (d *loopDisks) plug(v *Volume) error {
+func (d *loopDisks) plug(v *Volume, a *Attachment) error {
 	if err := d.grow(v); err != nil {
 		return err
 	}
 	// After a restart, a volume that is still mounted still has its device.
 	image, label := ImagePath(d.dir, v.ID), "zonal-sim:"+v.ID
+	if v.MultiAttach {
+		label += ":" + a.Instance // Each instance has a device, and so a cache, of its own.
+	}
 	loop, err := loopdev.Find(label, func(path string) bool { return filepath.Base(path) == filepath.Base(image) && sameFile(path, image) })
 	if err == nil && loop == nil {
 		loop, err = loopdev.Attach(image, loopdev.Options{Label: label, AutoClear: true})
@@ -106,7 +116,7 @@ func (d *loopDisks) plug(v *Volume) error {
 	if err != nil {
 		return err
 	}
-	node := filepath.Join(DevDir(d.dir, v.Attachment.Instance), filepath.Base(v.Attachment.Device))
+	node := filepath.Join(DevDir(d.dir, a.Instance), filepath.Base(a.Device))
 	number, err := loop.Number()
 	if err == nil {
 		err = unix.Mknod(node, unix.S_IFBLK|0o600, int(number))
@@ -114,7 +124,7 @@ func (d *loopDisks) plug(v *Volume) error {
 	if err != nil {
 		return errors.Join(fmt.Errorf("making %s: %w", node, err), loop.Detach())
 	}
-	d.plugged[v.ID] = pluggedDisk{loop: loop, node: node}
+	d.plugged[socket{v.ID, a.Instance}] = pluggedDisk{loop: loop, node: node}
 	return nil
 }
 
@@ -129,19 +139,17 @@ func sameFile(path, image string) bool {
 	return err == nil && os.SameFile(theirs, ours)
 }
 
-func (d *loopDisks) inUse(v *Volume) bool {
-	disk, plugged := d.plugged[v.ID]
+func (d *loopDisks) inUse(at socket) bool {
+	disk, plugged := d.plugged[at]
 	return plugged && disk.loop.Claimed()
 }
 
-func (d *loopDisks) unplug(v *Volume) error { return d.release(v.ID) }
-
-func (d *loopDisks) release(id string) error {
-	disk, plugged := d.plugged[id]
+func (d *loopDisks) unplug(at socket) error {
+	disk, plugged := d.plugged[at]
 	if !plugged {
 		return nil
 	}
-	delete(d.plugged, id)
+	delete(d.plugged, at)
 	return errors.Join(os.Remove(disk.node), disk.loop.Detach())
 }
 
@@ -153,22 +161,28 @@ func (d *loopDisks) grow(v *Volume) error {
 	if err := errors.Join(file.Truncate(int64(v.usableGiB())<<30), file.Close()); err != nil {
 		return err
 	}
-	if disk, plugged := d.plugged[v.ID]; plugged {
-		return disk.loop.Grow()
+	for _, a := range v.attachments() {
+		if disk, plugged := d.plugged[socket{v.ID, a.Instance}]; plugged {
+			err = errors.Join(err, disk.loop.Grow())
+		}
 	}
-	return nil
+	return err
 }
 
-func (d *loopDisks) remove(v *Volume) error {
-	if err := os.Remove(ImagePath(d.dir, v.ID)); !errors.Is(err, fs.ErrNotExist) {
+func (d *loopDisks) duplicate(from, to string) error {
+	return copySparse(ImagePath(d.dir, from), ImagePath(d.dir, to))
+}
+
+func (d *loopDisks) remove(id string) error {
+	if err := os.Remove(ImagePath(d.dir, id)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
 func (d *loopDisks) close() (err error) {
-	for id := range d.plugged {
-		err = errors.Join(err, d.release(id))
+	for at := range d.plugged {
+		err = errors.Join(err, d.unplug(at))
 	}
 	return err
 }

@@ -56,13 +56,23 @@ type action func(*request) (reply, *refusal)
 func (c *Cloud) actions() map[string]action {
 	return map[string]action{
 		"AttachVolume":                 c.attachVolume,
+		"CopyVolumes":                  c.copyVolumes,
+		"CreateSnapshot":               c.createSnapshot,
+		"CreateTags":                   c.createTags,
 		"CreateVolume":                 c.createVolume,
+		"DeleteSnapshot":               c.deleteSnapshot,
+		"DeleteTags":                   c.deleteTags,
 		"DeleteVolume":                 c.deleteVolume,
 		"DescribeAvailabilityZones":    c.describeZones,
+		"DescribeInstanceTypes":        c.describeInstanceTypes,
 		"DescribeInstances":            c.describeInstances,
+		"DescribeSnapshots":            c.describeSnapshots,
+		"DescribeVolumeStatus":         c.describeVolumeStatus,
 		"DescribeVolumes":              c.describeVolumes,
 		"DescribeVolumesModifications": c.describeModifications,
 		"DetachVolume":                 c.detachVolume,
+		"EnableFastSnapshotRestores":   c.enableFastRestores,
+		"LockSnapshot":                 c.lockSnapshot,
 		"ModifyVolume":                 c.modifyVolume,
 	}
 }

@@ -25,13 +25,13 @@ const (
 	Delay FaultKind = "delay"
 	// EmptyPage answers a read's first page with nothing but a token.
 	EmptyPage FaultKind = "empty-page"
-	// Stall accepts the request and stays creating, deleting, attaching, busy or modifying until
-	// the faults are cleared.
+	// Stall accepts the request and stays creating, deleting, attaching, busy, modifying or pending
+	// until the faults are cleared.
 	Stall FaultKind = "stall"
 	// Fail accepts the request, after which the volume vanishes, the attachment falls back or the
-	// modification fails. That is what an unusable KMS key does.
+	// modification fails. That is what an unusable KMS key does. Fast restores are listed as unsuccessful.
 	Fail FaultKind = "fail"
-	// Break accepts a CreateVolume, and puts the volume in the error state.
+	// Break accepts the request, and puts the new volume or snapshot in the error state.
 	Break FaultKind = "break"
 )
 
@@ -109,11 +109,11 @@ func (k FaultKind) suits(action string) bool {
 	case EmptyPage:
 		return strings.HasPrefix(action, "Describe") && action != "DescribeAvailabilityZones"
 	case Stall:
-		return strings.HasSuffix(action, "Volume")
+		return strings.HasSuffix(action, "Volume") || Break.suits(action)
 	case Fail:
-		return action == "CreateVolume" || action == "AttachVolume" || action == "ModifyVolume"
+		return slices.Contains([]string{"CreateVolume", "CopyVolumes", "AttachVolume", "ModifyVolume", "EnableFastSnapshotRestores"}, action)
 	case Break:
-		return action == "CreateVolume"
+		return action == "CreateVolume" || action == "CopyVolumes" || action == "CreateSnapshot"
 	case LoseReply:
 		return !strings.HasPrefix(action, "Metadata")
 	default:
@@ -128,8 +128,8 @@ func (c *Cloud) ClearFaults() {
 	c.faults = nil
 	for _, v := range c.volumes {
 		steps := []*Step{&v.Next}
-		if v.Attachment != nil {
-			steps = append(steps, &v.Attachment.Next)
+		for _, a := range v.attachments() {
+			steps = append(steps, &a.Next)
 		}
 		if v.Modification != nil {
 			steps = append(steps, &v.Modification.Next)
@@ -139,6 +139,13 @@ func (c *Cloud) ClearFaults() {
 				step.Fault = ""
 				c.settle(v)
 			}
+		}
+	}
+	for _, s := range c.snapshots {
+		if s.Next.Fault == Stall {
+			s.Next.Fault = ""
+			c.commitSnapshot(s)
+			c.settleSnapshot(s)
 		}
 	}
 }
@@ -172,10 +179,14 @@ func (c *Cloud) faultFor(r *request) Fault {
 }
 
 func (f *Fault) matches(r *request) bool {
-	names := func(wanted, parameter string) bool { return wanted == "" || wanted == r.form.Get(parameter) }
+	names := func(wanted string, parameters ...string) bool {
+		return wanted == "" || slices.ContainsFunc(parameters, func(parameter string) bool {
+			return wanted == r.form.Get(parameter) || (!r.isRead() && slices.Contains(r.list(parameter), wanted))
+		})
+	}
 	anyEC2 := f.Action == "*" && !strings.HasPrefix(r.action, "Metadata")
 	return (anyEC2 || f.Action == r.action) &&
-		names(f.Zone, "AvailabilityZone") && names(f.Volume, "VolumeId") && names(f.Device, "Device")
+		names(f.Zone, "AvailabilityZone") && names(f.Volume, "VolumeId", "SourceVolumeId", "ResourceId") && names(f.Device, "Device")
 }
 
 func (f *Fault) refusal() *refusal {
@@ -185,9 +196,9 @@ func (f *Fault) refusal() *refusal {
 	return refuse(f.Code, "%s", f.Message)
 }
 
-// step starts a transitional state of v, on which the request's fault may bear.
-func (c *Cloud) step(r *request, span Span, v *Volume) Step {
-	step := Step{Due: c.after(span, r.action, v)}
+// step starts a transitional state of the named resource, on which the request's fault may bear.
+func (c *Cloud) step(r *request, span Span, name string) Step {
+	step := Step{Due: c.after(span, r.action, name)}
 	if kind := r.fault.Kind; kind == Stall || kind == Fail || kind == Break {
 		step.Fault = kind
 	}

@@ -92,7 +92,7 @@ func (c *Cloud) metadataOf(instanceID string) map[string]string {
 		"Code": "Success", "Type": "AWS-HMAC", "AccessKeyId": "dummy-role-key", "SecretAccessKey": "dummy-role-secret",
 		"Token": "dummy-role-token", "Expiration": time.Now().Add(6 * time.Hour).UTC().Format(time.RFC3339),
 	})
-	return map[string]string{
+	values := map[string]string{
 		"dynamic/instance-identity/document":                 string(document),
 		"meta-data/instance-id":                              instance.ID,
 		"meta-data/instance-type":                            instance.Type,
@@ -104,4 +104,8 @@ func (c *Cloud) metadataOf(instanceID string) map[string]string {
 		"meta-data/iam/security-credentials":                 instanceRole,
 		"meta-data/iam/security-credentials/" + instanceRole: string(credentials),
 	}
+	if instance.Outpost != "" {
+		values["meta-data/outpost-arn"] = instance.Outpost
+	}
+	return values
 }

@@ -21,6 +21,10 @@ type Instance struct {
 	LaunchVolumes int `json:"launchVolumes,omitempty"`
 	// HiddenDevices are names that the image holds although DescribeInstances omits them.
 	HiddenDevices []string `json:"hiddenDevices,omitempty"`
+	// Outpost is the ARN of the Outpost that the instance runs on, if any.
+	Outpost string `json:"outpost,omitempty"`
+	// Cards is the number of EBS cards. Zero means one.
+	Cards int `json:"cards,omitempty"`
 }
 
 const rootDevice = "/dev/xvda"
@@ -62,6 +66,9 @@ func (c *Cloud) PutInstance(instance Instance) error {
 	if old, exists := c.instances[instance.ID]; exists && old.Zone != instance.Zone {
 		return fmt.Errorf("instance %s is in %s and cannot move to %s", instance.ID, old.Zone, instance.Zone)
 	}
+	if err := c.checkOutpost(instance.Outpost, instance.Zone); err != nil {
+		return fmt.Errorf("instance %s: %w", instance.ID, err)
+	}
 	if err := c.disks.addInstance(instance.ID); err != nil {
 		return err
 	}
@@ -77,7 +84,8 @@ func (c *Cloud) Terminate(id string) (bool, error) {
 		return false, nil
 	}
 	for _, v := range c.attachedTo(id) {
-		*v.Attachment = Attachment{Instance: id, Device: v.Attachment.Device, State: stateDetaching, Forced: true}
+		a := v.attachmentTo(id)
+		*a = Attachment{Instance: id, Device: a.Device, Card: a.Card, State: stateDetaching, Forced: true}
 		c.change(v)
 	}
 	delete(c.instances, id)
@@ -98,7 +106,7 @@ func (c *Cloud) sortedInstances() []Instance {
 func (c *Cloud) attachedTo(instanceID string) []*Volume {
 	var volumes []*Volume
 	for _, v := range c.volumes {
-		if v.Attachment != nil && v.Attachment.Instance == instanceID {
+		if v.attachmentTo(instanceID) != nil {
 			volumes = append(volumes, v)
 		}
 	}
@@ -112,21 +120,4 @@ func (i Instance) bootDevices() []string {
 		devices = append(devices, fmt.Sprintf("/dev/sd%c", 'b'+n))
 	}
 	return devices
-}
-
-// room is how many more volumes fit beside the boot devices, and whether EC2 enforces the number
-// itself. On a shared-limit type it does not: it accepts one more, which never finishes attaching.
-func (i Instance) room() (volumes int, enforced bool) {
-	family, _, _ := strings.Cut(i.Type, ".")
-	boot := len(i.bootDevices())
-	switch {
-	case slices.Contains([]string{"c4", "m4", "r4", "t2"}, family):
-		return 40 - boot, true
-	case len(family) > 1 && family[1] >= '7' && family[1] <= '9':
-		if strings.HasSuffix(i.Type, ".48xlarge") {
-			return 128 - boot, true
-		}
-		return 32 - boot, true
-	}
-	return 28 - i.Interfaces - boot, false
 }

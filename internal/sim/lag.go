@@ -1,22 +1,45 @@
 package sim
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
-// version is a volume as it was from some moment on.
-type version struct {
-	since  time.Time
-	volume Volume
+// version is a resource as it was from some moment on. A nil state means that it was gone.
+type version[T any] struct {
+	since time.Time
+	state *T
 }
 
-// remember adds v's present state to its versions, and drops those that no read can show any more.
-func (c *Cloud) remember(v *Volume) {
+// history holds the recent versions of each resource of one kind, oldest first.
+type history[T any] map[string][]version[T]
+
+// add records a resource's present state, and drops the versions that no read can show any more.
+func (h history[T]) add(id string, state *T, lag time.Duration) {
 	now := time.Now()
-	versions := c.versions[v.ID]
-	versions = append(versions, version{since: now, volume: v.clone()})
-	for len(versions) > 1 && !versions[1].since.After(now.Add(-c.config.ReadLag)) {
+	versions := h[id]
+	versions = append(versions, version[T]{since: now, state: state})
+	for len(versions) > 1 && !versions[1].since.After(now.Add(-lag)) {
 		versions = versions[1:]
 	}
-	c.versions[v.ID] = versions
+	h[id] = versions
+}
+
+// at returns the resources as they were at a moment.
+func (h history[T]) at(moment time.Time) []*T {
+	var states []*T
+	for _, versions := range h {
+		for _, v := range slices.Backward(versions) {
+			if v.since.After(moment) {
+				continue
+			}
+			if v.state != nil {
+				states = append(states, v.state)
+			}
+			break
+		}
+	}
+	return states
 }
 
 // readMoment picks the moment that one read shows.
@@ -30,18 +53,7 @@ func (c *Cloud) readMoment() time.Time {
 
 // visible returns the volumes of a region as a read shows them.
 func (c *Cloud) visible(region string) []*Volume {
-	moment := c.readMoment()
-	var volumes []*Volume
-	for _, versions := range c.versions {
-		for i := len(versions) - 1; i >= 0; i-- {
-			if versions[i].since.After(moment) {
-				continue
-			}
-			if v := &versions[i].volume; v.State != stateDeleted && c.regionOf(v.Zone) == region {
-				volumes = append(volumes, v)
-			}
-			break
-		}
-	}
-	return volumes
+	return slices.DeleteFunc(c.volumeHistory.at(c.readMoment()), func(v *Volume) bool {
+		return v.State == stateDeleted || c.regionOf(v.Zone) != region
+	})
 }

@@ -17,11 +17,13 @@ func (c *Cloud) modifyVolume(r *request) (reply, *refusal) {
 	if refused := cmp.Or(r.require("VolumeId"), volumeRefused, shapeRefused); refused != nil {
 		return nil, refused
 	}
-	target, refused := v.changedTo(asked)
+	target, refused := v.changedTo(asked, c.iopsCeiling(v, cmp.Or(asked.Type, v.Type)))
+	multiAttach := r.flag("MultiAttachEnabled") || (v.MultiAttach && !r.form.Has("MultiAttachEnabled"))
+	refused = cmp.Or(refused, multiAttachAllows(v, target, multiAttach))
 	now := time.Now()
 	v.Modified = slices.DeleteFunc(v.Modified, func(start time.Time) bool { return now.Sub(start) >= modificationWindow })
 	switch m := v.Modification; {
-	case v.State != stateAvailable && v.State != stateInUse:
+	case !v.usable():
 		return nil, incorrectState(v.ID, v.State)
 	case m != nil && (m.State == stateModifying || m.State == stateOptimizing):
 		return nil, refuse("IncorrectModificationState", "Cannot modify volume %s in modification state %s.", v.ID, m.State)
@@ -37,9 +39,10 @@ func (c *Cloud) modifyVolume(r *request) (reply, *refusal) {
 	v.Modified = append(v.Modified, now)
 	v.Modification = &Modification{
 		State: stateModifying, Original: v.Shape, Target: target, Started: now,
-		Next: c.step(r, c.config.Timing.Modify, v),
+		Next:                c.step(r, c.config.Timing.Modify, v.name()),
+		OriginalMultiAttach: v.MultiAttach, TargetMultiAttach: multiAttach,
 	}
-	v.Shape = target // DescribeVolumes shows the new values before they are usable.
+	v.Shape, v.MultiAttach = target, multiAttach // DescribeVolumes shows the new values before they are usable.
 	body := struct {
 		Modification modificationXML `xml:"volumeModification"`
 	}{modificationXMLOf(v)}
@@ -47,8 +50,21 @@ func (c *Cloud) modifyVolume(r *request) (reply, *refusal) {
 	return body, nil
 }
 
+func multiAttachAllows(v *Volume, target Shape, multiAttach bool) *refusal {
+	const combination = "InvalidParameterCombination"
+	switch {
+	case v.MultiAttach && (v.Type == "io1" || target.Type != v.Type):
+		return refuse(combination, "A Multi-Attach volume cannot change its type, and one of type io1 cannot be modified.")
+	case multiAttach && target.Type != "io2":
+		return refuse(combination, "Multi-Attach can be enabled later only on io2 volumes.")
+	case multiAttach != v.MultiAttach && v.Attachment != nil:
+		return incorrectState(v.ID, v.State)
+	}
+	return nil
+}
+
 // changedTo applies the fields of asked that are set. A change of type resets the performance.
-func (s Shape) changedTo(asked Shape) (Shape, *refusal) {
+func (s Shape) changedTo(asked Shape, iopsCeiling int) (Shape, *refusal) {
 	asked.Type, asked.SizeGiB = cmp.Or(asked.Type, s.Type), cmp.Or(asked.SizeGiB, s.SizeGiB)
 	if asked.SizeGiB < s.SizeGiB {
 		return s, refuse("InvalidParameterValue", "New size cannot be smaller than existing size")
@@ -56,5 +72,5 @@ func (s Shape) changedTo(asked Shape) (Shape, *refusal) {
 	if asked.Type == s.Type && s.Type != "gp2" {
 		asked.IOPS, asked.Throughput = cmp.Or(asked.IOPS, s.IOPS), cmp.Or(asked.Throughput, s.Throughput)
 	}
-	return asked.completed()
+	return asked.completed(iopsCeiling)
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -19,7 +20,7 @@ func (r *request) isRead() bool { return strings.HasPrefix(r.action, "Describe")
 
 // narrowed reports whether a read names ids, filters or a page size.
 func (r *request) narrowed() bool {
-	return r.form.Has("Filter.1.Name") || r.form.Has("MaxResults") || r.form.Has("VolumeId.1") || r.form.Has("InstanceId.1")
+	return slices.ContainsFunc([]string{"Filter.1.Name", "MaxResults", "VolumeId.1", "InstanceId.1", "SnapshotId.1"}, r.form.Has)
 }
 
 func (r *request) flag(name string) bool { return r.form.Get(name) == "true" }

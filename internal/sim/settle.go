@@ -20,7 +20,7 @@ func (c *Cloud) change(v *Volume) {
 }
 
 func (c *Cloud) commit(v *Volume) {
-	c.remember(v)
+	c.volumeHistory.add(v.ID, new(v.clone()), c.config.ReadLag)
 	if err := c.store.saveVolume(v); err != nil {
 		klog.ErrorS(err, "The volume's state was not saved and will not survive a restart", "volume", v.ID)
 	}
@@ -28,26 +28,35 @@ func (c *Cloud) commit(v *Volume) {
 
 // settle ends each of v's transitional states that is due, and sets a timer for the next.
 func (c *Cloud) settle(v *Volume) {
-	if timer := c.timers[v.ID]; timer != nil {
-		timer.Stop()
-		delete(c.timers, v.ID)
-	}
+	c.stopTimer(v.ID)
 	for c.volumes[v.ID] == v && !c.closed {
 		due, finish := c.nextStep(v)
 		if finish == nil {
 			return
 		}
 		if wait := time.Until(due); wait > 0 {
-			c.timers[v.ID] = time.AfterFunc(wait, func() {
-				c.mu.Lock()
-				defer c.mu.Unlock()
-				c.settle(v)
-			})
+			c.setTimer(v.ID, wait, func() { c.settle(v) })
 			return
 		}
 		if finish(v) {
 			c.commit(v)
 		}
+	}
+}
+
+// setTimer runs f later, with the cloud locked. A resource has one timer.
+func (c *Cloud) setTimer(id string, wait time.Duration, f func()) {
+	c.timers[id] = time.AfterFunc(wait, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		f()
+	})
+}
+
+func (c *Cloud) stopTimer(id string) {
+	if timer := c.timers[id]; timer != nil {
+		timer.Stop()
+		delete(c.timers, id)
 	}
 }
 
@@ -66,12 +75,15 @@ func (c *Cloud) nextStep(v *Volume) (due time.Time, finish func(*Volume) bool) {
 	case stateDeleted:
 		return v.Next.Due, c.forget
 	}
-	if a := v.Attachment; a != nil {
+	if i := v.Initialization; i != nil {
+		consider(i.Next, finishInitializing)
+	}
+	for _, a := range v.attachments() {
 		switch {
 		case a.State == stateAttaching && !a.NoSlot:
-			consider(a.Next, c.finishAttaching)
+			consider(a.Next, func(v *Volume) bool { return c.finishAttaching(v, a) })
 		case a.State == stateDetaching || a.State == stateBusy:
-			consider(a.Next, c.finishDetaching)
+			consider(a.Next, func(v *Volume) bool { return c.finishDetaching(v, a) })
 		}
 	}
 	if m := v.Modification; m != nil && (m.State == stateModifying || m.State == stateOptimizing) {
@@ -88,13 +100,21 @@ func (c *Cloud) finishCreating(v *Volume) bool {
 		v.State = stateError
 	default:
 		v.State = stateAvailable
+		if v.needsInitialization() {
+			v.Initialization = &Initialization{Started: time.Now(), Next: Step{Due: c.after(c.config.Timing.Initialize, "Initialize", v.name())}}
+		}
 	}
 	v.Next = Step{}
 	return true
 }
 
+func finishInitializing(v *Volume) bool {
+	v.Initialization = nil
+	return true
+}
+
 func (c *Cloud) finishDeleting(v *Volume) bool {
-	if err := c.disks.remove(v); err != nil {
+	if err := c.disks.remove(v.ID); err != nil {
 		klog.ErrorS(err, "The volume's file was not removed", "volume", v.ID)
 	}
 	v.State, v.Next = stateDeleted, Step{Due: time.Now().Add(tokenMemory)}
@@ -103,39 +123,38 @@ func (c *Cloud) finishDeleting(v *Volume) bool {
 
 func (c *Cloud) forget(v *Volume) bool {
 	delete(c.volumes, v.ID)
-	delete(c.versions, v.ID)
+	delete(c.volumeHistory, v.ID)
 	delete(c.tokens, c.tokenKey(v.Zone, v.Token))
-	if err := c.store.removeVolume(v.ID); err != nil {
+	if err := c.store.remove(v.ID); err != nil {
 		klog.ErrorS(err, "The volume's record was not removed", "volume", v.ID)
 	}
 	return false
 }
 
-func (c *Cloud) finishAttaching(v *Volume) bool {
-	a := v.Attachment
+func (c *Cloud) finishAttaching(v *Volume, a *Attachment) bool {
 	if a.Next.Fault != Fail {
-		err := c.disks.plug(v)
+		err := c.disks.plug(v, a)
 		if err == nil {
 			a.State, a.Plugged, a.Next = stateAttached, true, Step{}
 			return true
 		}
 		klog.ErrorS(err, "The attachment failed", "volume", v.ID, "instance", a.Instance)
 	}
-	v.State, v.Attachment = stateAvailable, nil
+	v.dropAttachment(a)
 	return true
 }
 
-func (c *Cloud) finishDetaching(v *Volume) bool {
-	a := v.Attachment
-	if !a.Forced && c.disks.inUse(v) {
+func (c *Cloud) finishDetaching(v *Volume, a *Attachment) bool {
+	at := socket{v.ID, a.Instance}
+	if !a.Forced && c.disks.inUse(at) {
 		news := a.State != stateBusy
 		a.State, a.Next.Due = stateBusy, time.Now().Add(busyRecheck)
 		return news
 	}
-	if err := c.disks.unplug(v); err != nil {
+	if err := c.disks.unplug(at); err != nil {
 		klog.ErrorS(err, "The volume's device was not removed", "volume", v.ID)
 	}
-	v.State, v.Attachment = stateAvailable, nil
+	v.dropAttachment(a)
 	return true
 }
 
@@ -146,13 +165,13 @@ func (c *Cloud) advanceModification(v *Volume) bool {
 		return true
 	}
 	if m.Next.Fault != Fail {
-		m.State, m.Next = stateOptimizing, Step{Due: c.after(c.config.Timing.Optimize, "Optimize", v)}
+		m.State, m.Next = stateOptimizing, Step{Due: c.after(c.config.Timing.Optimize, "Optimize", v.name())}
 		err := c.disks.grow(v)
 		if err == nil {
 			return true
 		}
 		klog.ErrorS(err, "The modification failed", "volume", v.ID)
 	}
-	m.State, m.Next, v.Shape = stateFailed, Step{}, m.Original
+	m.State, m.Next, v.Shape, v.MultiAttach = stateFailed, Step{}, m.Original, m.OriginalMultiAttach
 	return true
 }

@@ -1,6 +1,9 @@
 package sim
 
-import "cmp"
+import (
+	"cmp"
+	"math"
+)
 
 type typeRules struct {
 	minGiB, maxGiB               int
@@ -20,8 +23,17 @@ func rulesOf(volumeType string) (typeRules, bool) {
 	return rules, known
 }
 
+// iopsCeiling is the most IOPS that v's place offers, which may be less than its type's.
+func (c *Cloud) iopsCeiling(v *Volume, volumeType string) int {
+	ceiling := cmp.Or(c.config.MaxIOPS[v.Zone], math.MaxInt)
+	if v.Outpost != "" && volumeType == "gp3" {
+		return min(ceiling, outpostGP3IOPS)
+	}
+	return ceiling
+}
+
 // completed checks a shape against its type's rules, and fills in what the type defaults.
-func (s Shape) completed() (Shape, *refusal) {
+func (s Shape) completed(iopsCeiling int) (Shape, *refusal) {
 	const invalid, combination = "InvalidParameterValue", "InvalidParameterCombination"
 	rules, known := rulesOf(s.Type)
 	switch {
@@ -43,19 +55,28 @@ func (s Shape) completed() (Shape, *refusal) {
 	case s.Type == "gp3":
 		s.IOPS, s.Throughput = cmp.Or(s.IOPS, 3000), cmp.Or(s.Throughput, 125)
 	}
+	rules.maxIOPS = min(rules.maxIOPS, iopsCeiling)
+	return s, s.checkPerformance(rules)
+}
+
+// checkPerformance words its refusals as EC2 does, because clients read the maxima out of them.
+func (s Shape) checkPerformance(rules typeRules) *refusal {
+	const invalid, combination = "InvalidParameterValue", "InvalidParameterCombination"
 	switch {
 	case s.IOPS == 0:
-		return s, refuse(combination, "The parameter iops must be specified for %s volumes.", s.Type)
+		return refuse(combination, "The parameter iops must be specified for %s volumes.", s.Type)
+	case s.IOPS > rules.maxIOPS && s.Type == "io2" && rules.maxIOPS%1000 == 0:
+		return refuse(combination, "io2 volumes configured with greater than 64 TiB or %dK IOPS or 1000:1 IOPS:GB ratio are not supported.", rules.maxIOPS/1000)
 	case s.IOPS < rules.minIOPS:
-		return s, refuse(invalid, "Volume iops of %d is too low; minimum is %d.", s.IOPS, rules.minIOPS)
+		return refuse(invalid, "Volume iops of %d is too low; minimum is %d.", s.IOPS, rules.minIOPS)
 	case s.IOPS > rules.maxIOPS:
-		return s, refuse(invalid, "Volume iops of %d is too high; maximum is %d.", s.IOPS, rules.maxIOPS)
+		return refuse(invalid, "Volume iops of %d is too high; maximum is %d.", s.IOPS, rules.maxIOPS)
 	case s.IOPS > rules.minIOPS && s.IOPS > rules.iopsPerGiB*s.SizeGiB:
-		return s, refuse(invalid, "Iops to volume size ratio of %d is too high; maximum is %d.", s.IOPS/s.SizeGiB, rules.iopsPerGiB)
+		return refuse(invalid, "Iops to volume size ratio of %d is too high; maximum is %d.", s.IOPS/s.SizeGiB, rules.iopsPerGiB)
 	case s.Type == "gp3" && (s.Throughput < 125 || s.Throughput > 2000):
-		return s, refuse(invalid, "Volume throughput of %d is outside 125 to 2000.", s.Throughput)
+		return refuse(invalid, "Volume throughput of %d is outside 125 to 2000.", s.Throughput)
 	case 4*s.Throughput > s.IOPS:
-		return s, refuse(invalid, "Throughput (MiBps) to iops ratio is too high; maximum is 0.25 MiBps per iops.")
+		return refuse(invalid, "Throughput (MiBps) to iops ratio is too high; maximum is 0.25 MiBps per iops.")
 	}
-	return s, nil
+	return nil
 }

@@ -1,4 +1,4 @@
-// Package sim imitates EC2's volume API and instance metadata on one host, over real block devices.
+// Package sim imitates EC2's volume and snapshot API and instance metadata on one host, over real block devices.
 // It speaks the wire protocols and shares no code with the driver's EC2 client, so that one mistake
 // cannot hide in both.
 package sim
@@ -38,6 +38,8 @@ type Config struct {
 	QuotaScale float64
 	// VolumeQuota is the most volumes in a region. Zero means no limit.
 	VolumeQuota int
+	// MaxIOPS lowers the most IOPS that a volume can have, by zone name.
+	MaxIOPS map[string]int
 
 	// ZonalTokens scopes client tokens to a zone instead of a region. EC2 does not say which it does.
 	ZonalTokens      bool
@@ -56,11 +58,14 @@ type Cloud struct {
 	instances map[string]Instance
 	volumes   map[string]*Volume
 	tokens    map[string]string // scoped client token -> volume id
-	versions  map[string][]version
+	snapshots map[string]*Snapshot
 	timers    map[string]*time.Timer
 	buckets   map[string]*bucket
 	faults    []Fault
 	calls     map[string]Calls
+
+	volumeHistory   history[Volume]
+	snapshotHistory history[Snapshot]
 }
 
 // Calls counts the requests for one action.
@@ -77,6 +82,11 @@ func New(config Config) (*Cloud, error) {
 	if config.LoopDevices && config.Dir == "" {
 		return nil, errors.New("loop devices need a state folder")
 	}
+	for zone, iops := range config.MaxIOPS {
+		if iops <= 0 || !slices.ContainsFunc(config.Zones, func(z Zone) bool { return z.Name == zone }) {
+			return nil, fmt.Errorf("a maximum of %d IOPS in %q needs a simulated zone and a number above 0", iops, zone)
+		}
+	}
 	store, err := openStore(config.Dir)
 	if err != nil {
 		return nil, err
@@ -89,10 +99,13 @@ func New(config Config) (*Cloud, error) {
 		instances: map[string]Instance{},
 		volumes:   map[string]*Volume{},
 		tokens:    map[string]string{},
-		versions:  map[string][]version{},
+		snapshots: map[string]*Snapshot{},
 		timers:    map[string]*time.Timer{},
 		buckets:   map[string]*bucket{},
 		calls:     map[string]Calls{},
+
+		volumeHistory:   history[Volume]{},
+		snapshotHistory: history[Snapshot]{},
 	}
 	if config.LoopDevices {
 		c.disks = newLoopDisks(store.dir)
@@ -104,7 +117,15 @@ func New(config Config) (*Cloud, error) {
 }
 
 func (c *Cloud) restore() error {
-	instances, volumes, err := c.store.load()
+	instances, err := c.store.loadInstances()
+	if err != nil {
+		return err
+	}
+	volumes, err := loadRecords(c.store, volumeFolder, func(v *Volume) string { return v.ID })
+	if err != nil {
+		return err
+	}
+	snapshots, err := loadRecords(c.store, snapshotFolder, func(s *Snapshot) string { return s.ID })
 	if err != nil {
 		return err
 	}
@@ -120,14 +141,25 @@ func (c *Cloud) restore() error {
 			return fmt.Errorf("stored volume %s is in %s, which is not among the simulated zones", v.ID, v.Zone)
 		}
 		c.volumes[v.ID] = v
-		c.versions[v.ID] = []version{{volume: v.clone()}}
+		c.volumeHistory[v.ID] = []version[Volume]{{state: new(v.clone())}}
 		c.tokens[c.tokenKey(v.Zone, v.Token)] = v.ID
-		if a := v.Attachment; a != nil && a.Plugged {
-			if err := c.disks.plug(v); err != nil {
+		for _, a := range v.attachments() {
+			if !a.Plugged {
+				continue
+			}
+			if err := c.disks.plug(v, a); err != nil {
 				return fmt.Errorf("attaching stored volume %s: %w", v.ID, err)
 			}
 		}
 		c.settle(v)
+	}
+	for _, s := range snapshots {
+		if len(c.zonesIn(s.Region)) == 0 {
+			return fmt.Errorf("stored snapshot %s is in %s, which is not among the simulated regions", s.ID, s.Region)
+		}
+		c.snapshots[s.ID] = s
+		c.snapshotHistory[s.ID] = []version[Snapshot]{{state: new(s.clone())}}
+		c.settleSnapshot(s)
 	}
 	return nil
 }

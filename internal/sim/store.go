@@ -7,15 +7,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// formatVersion numbers the layout of the state folder. A change needs a migration, and a folder
-// under testdata to prove it.
+// formatVersion numbers the layout of the state folder. A change other than an optional addition
+// needs a migration, and a folder under testdata to prove it.
 const formatVersion = 1
 
-// store keeps cloud.json, and a JSON file for each volume. Without a folder it keeps nothing.
+const volumeFolder, snapshotFolder = "volumes", "snapshots"
+
+// store keeps cloud.json, and a JSON file for each volume and snapshot. Without a folder it keeps nothing.
 type store struct {
 	dir  string
 	lock *os.File
@@ -30,8 +33,10 @@ func openStore(dir string) (*store, error) {
 	if dir == "" {
 		return &store{}, nil
 	}
-	if err := os.MkdirAll(filepath.Join(dir, "volumes"), 0o700); err != nil {
-		return nil, fmt.Errorf("state folder: %w", err)
+	for _, folder := range []string{volumeFolder, snapshotFolder} {
+		if err := os.MkdirAll(filepath.Join(dir, folder), 0o700); err != nil {
+			return nil, fmt.Errorf("state folder: %w", err)
+		}
 	}
 	// The kernel names a loop device's file by its real path.
 	dir, err := filepath.Abs(dir)
@@ -59,44 +64,55 @@ func (s *store) close() error {
 	return s.lock.Close()
 }
 
-func (s *store) load() ([]Instance, []*Volume, error) {
+func (s *store) loadInstances() ([]Instance, error) {
 	if s.dir == "" {
-		return nil, nil, nil
+		return nil, nil
 	}
 	var cloud cloudFile
 	switch err := readJSON(filepath.Join(s.dir, "cloud.json"), &cloud); {
 	case errors.Is(err, fs.ErrNotExist):
-		if err := s.saveInstances(nil); err != nil {
-			return nil, nil, err
-		}
+		return nil, s.saveInstances(nil)
 	case err != nil:
-		return nil, nil, err
+		return nil, err
 	case cloud.Version != formatVersion:
-		return nil, nil, fmt.Errorf("%s holds state of format %d, and this zonal-sim reads format %d", s.dir, cloud.Version, formatVersion)
+		return nil, fmt.Errorf("%s holds state of format %d, and this zonal-sim reads format %d", s.dir, cloud.Version, formatVersion)
 	}
+	return cloud.Instances, nil
+}
 
-	entries, err := os.ReadDir(filepath.Join(s.dir, "volumes"))
-	if err != nil {
-		return nil, nil, err
+func loadRecords[T any](s *store, folder string, idOf func(*T) string) ([]*T, error) {
+	if s.dir == "" {
+		return nil, nil
 	}
-	var volumes []*Volume
+	entries, err := os.ReadDir(filepath.Join(s.dir, folder))
+	if err != nil {
+		return nil, err
+	}
+	var records []*T
 	for _, entry := range entries {
 		if filepath.Ext(entry.Name()) != ".json" {
 			continue
 		}
-		v, path := &Volume{}, filepath.Join(s.dir, "volumes", entry.Name())
-		if err := readJSON(path, v); err != nil {
-			return nil, nil, err
+		record, path := new(T), filepath.Join(s.dir, folder, entry.Name())
+		if err := readJSON(path, record); err != nil {
+			return nil, err
 		}
-		if path != s.volumePath(v.ID) {
-			return nil, nil, fmt.Errorf("%s describes volume %q, not the one that it is named for", path, v.ID)
+		if id := idOf(record); path != s.recordPath(id) {
+			return nil, fmt.Errorf("%s describes %q, not what it is named for", path, id)
 		}
-		volumes = append(volumes, v)
+		records = append(records, record)
 	}
-	return cloud.Instances, volumes, nil
+	return records, nil
 }
 
-func (s *store) volumePath(id string) string { return filepath.Join(s.dir, "volumes", id+".json") }
+func folderOf(id string) string {
+	if strings.HasPrefix(id, "snap-") {
+		return snapshotFolder
+	}
+	return volumeFolder
+}
+
+func (s *store) recordPath(id string) string { return filepath.Join(s.dir, folderOf(id), id+".json") }
 
 func (s *store) saveInstances(instances []Instance) error {
 	if s.dir == "" {
@@ -109,14 +125,21 @@ func (s *store) saveVolume(v *Volume) error {
 	if s.dir == "" {
 		return nil
 	}
-	return writeJSON(s.volumePath(v.ID), v)
+	return writeJSON(s.recordPath(v.ID), v)
 }
 
-func (s *store) removeVolume(id string) error {
+func (s *store) saveSnapshot(snapshot *Snapshot) error {
 	if s.dir == "" {
 		return nil
 	}
-	return os.Remove(s.volumePath(id))
+	return writeJSON(s.recordPath(snapshot.ID), snapshot)
+}
+
+func (s *store) remove(id string) error {
+	if s.dir == "" {
+		return nil
+	}
+	return os.Remove(s.recordPath(id))
 }
 
 func readJSON[T any](path string, into *T) error {

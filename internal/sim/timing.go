@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"hash/fnv"
 	"math"
 	"math/rand/v2"
@@ -17,11 +16,15 @@ type Span struct {
 // Timing says how long each transitional state and each request lasts.
 type Timing struct {
 	Create, Delete, Attach, Detach, Modify, Optimize Span
+	// Snapshot is the time spent pending, and Initialize the time that a restore or copy takes to fill.
+	Snapshot, Initialize Span
+	// SnapshotGap is the least time between two snapshots of one volume.
+	SnapshotGap time.Duration
 	// Read and Mutation are round trips. The request takes effect half-way.
 	Read, Mutation time.Duration
 }
 
-// Realistic is a model of EC2, but for optimizing, which takes hours there.
+// Realistic is a model of EC2, but for optimizing, snapshots and initializing, which can take hours there.
 func Realistic() Timing {
 	return Timing{
 		Create:   Span{1500 * time.Millisecond, 0.42},
@@ -32,14 +35,18 @@ func Realistic() Timing {
 		Optimize: Span{time.Minute, 0.35},
 		Read:     80 * time.Millisecond,
 		Mutation: 160 * time.Millisecond,
+
+		Snapshot:    Span{5 * time.Second, 0.35},
+		Initialize:  Span{10 * time.Second, 0.35},
+		SnapshotGap: 15 * time.Second,
 	}
 }
 
-// after draws the end of a state. The draw depends on the seed, the action and the volume's CSI
+// after draws the end of a state. The draw depends on the seed, the action and the resource's CSI
 // name alone, so that two drivers meet the same work whatever the order of their calls.
-func (c *Cloud) after(span Span, action string, v *Volume) time.Time {
+func (c *Cloud) after(span Span, action, name string) time.Time {
 	digest := fnv.New64a()
-	_, _ = digest.Write([]byte(action + "/" + cmp.Or(v.Tag("CSIVolumeName"), v.ID)))
+	_, _ = digest.Write([]byte(action + "/" + name))
 	draw := rand.New(rand.NewPCG(c.config.Seed, digest.Sum64())).NormFloat64()
 	return time.Now().Add(time.Duration(float64(span.Median) * math.Exp(span.Sigma*draw)))
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -39,8 +40,24 @@ type Volume struct {
 	Request string `json:"request,omitempty"`
 	Next    Step   `json:"next,omitzero"`
 
-	Attachment   *Attachment   `json:"attachment,omitempty"`
-	Modification *Modification `json:"modification,omitempty"`
+	// Outpost is the ARN of the Outpost that holds the volume, if any.
+	Outpost     string `json:"outpost,omitempty"`
+	MultiAttach bool   `json:"multiAttach,omitempty"`
+
+	// SnapshotID or SourceVolumeID names what the volume was restored or copied from.
+	SnapshotID     string `json:"snapshotId,omitempty"`
+	SourceVolumeID string `json:"sourceVolumeId,omitempty"`
+	FastRestored   bool   `json:"fastRestored,omitempty"`
+	// InitializationRate is in MiB/s.
+	InitializationRate int             `json:"initializationRate,omitempty"`
+	Initialization     *Initialization `json:"initialization,omitempty"`
+	// Snapshotted is the start of the volume's latest snapshot.
+	Snapshotted time.Time `json:"snapshotted,omitzero"`
+
+	// Attachment is the first attachment. Only a Multi-Attach volume has later ones.
+	Attachment       *Attachment   `json:"attachment,omitempty"`
+	LaterAttachments []*Attachment `json:"laterAttachments,omitempty"`
+	Modification     *Modification `json:"modification,omitempty"`
 	// Modified holds the start of each modification that still counts against the allowance.
 	Modified []time.Time `json:"modified,omitempty"`
 }
@@ -51,12 +68,6 @@ type Shape struct {
 	SizeGiB    int    `json:"sizeGiB"`
 	IOPS       int    `json:"iops,omitempty"`
 	Throughput int    `json:"throughput,omitempty"`
-}
-
-// Tag is a key and its value.
-type Tag struct {
-	Key   string `json:"key"   xml:"key"`
-	Value string `json:"value" xml:"value"`
 }
 
 // Step says when and how a transitional state ends.
@@ -70,6 +81,7 @@ type Step struct {
 type Attachment struct {
 	Instance string    `json:"instance"`
 	Device   string    `json:"device"`
+	Card     int       `json:"card,omitempty"`
 	State    string    `json:"state"`
 	Since    time.Time `json:"since"`
 	Next     Step      `json:"next,omitzero"`
@@ -87,16 +99,55 @@ type Modification struct {
 	Target   Shape     `json:"target"`
 	Started  time.Time `json:"started"`
 	Next     Step      `json:"next,omitzero"`
+
+	OriginalMultiAttach bool `json:"originalMultiAttach,omitempty"`
+	TargetMultiAttach   bool `json:"targetMultiAttach,omitempty"`
 }
 
 // Tag returns the value of a tag, or "".
-func (v *Volume) Tag(key string) string {
-	for _, tag := range v.Tags {
-		if tag.Key == key {
-			return tag.Value
+func (v Volume) Tag(key string) string { return tagValue(v.Tags, key) }
+
+// name is what the volume's durations are drawn from.
+func (v *Volume) name() string { return cmp.Or(v.Tag("CSIVolumeName"), v.ID) }
+
+func (v *Volume) usable() bool { return v.State == stateAvailable || v.State == stateInUse }
+
+// Attachments returns every attachment, oldest first.
+func (v Volume) Attachments() []Attachment {
+	var all []Attachment
+	for _, a := range v.attachments() {
+		all = append(all, *a)
+	}
+	return all
+}
+
+func (v *Volume) attachments() []*Attachment {
+	if v.Attachment == nil {
+		return nil
+	}
+	return append([]*Attachment{v.Attachment}, v.LaterAttachments...)
+}
+
+func (v *Volume) attachmentTo(instanceID string) *Attachment {
+	for _, a := range v.attachments() {
+		if a.Instance == instanceID {
+			return a
 		}
 	}
-	return ""
+	return nil
+}
+
+// setAttachments also keeps the state in step with them.
+func (v *Volume) setAttachments(all []*Attachment) {
+	v.State, v.Attachment, v.LaterAttachments = stateAvailable, nil, nil
+	if len(all) > 0 {
+		v.State, v.Attachment = stateInUse, all[0]
+		v.LaterAttachments = append(v.LaterAttachments, all[1:]...)
+	}
+}
+
+func (v *Volume) dropAttachment(a *Attachment) {
+	v.setAttachments(slices.DeleteFunc(v.attachments(), func(other *Attachment) bool { return other == a }))
 }
 
 // usableGiB is the size of the disk, which trails the size that DescribeVolumes shows.
@@ -113,6 +164,13 @@ func (v *Volume) clone() Volume {
 	copied.Modified = slices.Clone(v.Modified)
 	if v.Attachment != nil {
 		copied.Attachment = new(*v.Attachment)
+	}
+	copied.LaterAttachments = nil
+	for _, a := range v.LaterAttachments {
+		copied.LaterAttachments = append(copied.LaterAttachments, new(*a))
+	}
+	if v.Initialization != nil {
+		copied.Initialization = new(*v.Initialization)
 	}
 	if v.Modification != nil {
 		copied.Modification = new(*v.Modification)

@@ -27,6 +27,10 @@ type volumeXML struct {
 	Encrypted   bool            `xml:"encrypted"`
 	KMSKeyID    string          `xml:"kmsKeyId,omitempty"`
 	MultiAttach bool            `xml:"multiAttachEnabled"`
+	Outpost     string          `xml:"outpostArn,omitempty"`
+	Source      string          `xml:"sourceVolumeId,omitempty"`
+	Fast        bool            `xml:"fastRestored,omitempty"`
+	Rate        int             `xml:"volumeInitializationRate,omitempty"`
 }
 
 func (c *Cloud) volumeXML(v *Volume) volumeXML {
@@ -34,9 +38,11 @@ func (c *Cloud) volumeXML(v *Volume) volumeXML {
 	body := volumeXML{
 		ID: v.ID, Size: v.SizeGiB, Zone: v.Zone, ZoneID: zone.ID, Status: v.State, Created: timestamp(v.Created),
 		Tags: v.Tags, Type: v.Type, IOPS: v.IOPS, Throughput: v.Throughput, Encrypted: v.Encrypted, KMSKeyID: v.KMSKeyID,
+		MultiAttach: v.MultiAttach, Outpost: v.Outpost,
+		Snapshot: v.SnapshotID, Source: v.SourceVolumeID, Fast: v.FastRestored, Rate: v.InitializationRate,
 	}
-	if v.Attachment != nil {
-		body.Attachments = []attachmentXML{attachmentXMLOf(v)}
+	for _, a := range v.attachments() {
+		body.Attachments = append(body.Attachments, attachmentXMLOf(v, a))
 	}
 	return body
 }
@@ -47,11 +53,11 @@ type attachmentXML struct {
 	Device   string    `xml:"device,omitempty"`
 	Status   string    `xml:"status"`
 	Since    timestamp `xml:"attachTime"`
+	Card     int       `xml:"ebsCardIndex"`
 }
 
-func attachmentXMLOf(v *Volume) attachmentXML {
-	a := v.Attachment
-	return attachmentXML{Volume: v.ID, Instance: a.Instance, Device: a.Device, Status: a.State, Since: timestamp(a.Since)}
+func attachmentXMLOf(v *Volume, a *Attachment) attachmentXML {
+	return attachmentXML{Volume: v.ID, Instance: a.Instance, Device: a.Device, Status: a.State, Since: timestamp(a.Since), Card: a.Card}
 }
 
 type modificationXML struct {
@@ -65,6 +71,8 @@ type modificationXML struct {
 	OriginalIOPS       int       `xml:"originalIops,omitempty"`
 	OriginalThroughput int       `xml:"originalThroughput,omitempty"`
 	OriginalType       string    `xml:"originalVolumeType"`
+	OriginalMulti      bool      `xml:"originalMultiAttachEnabled"`
+	TargetMulti        bool      `xml:"targetMultiAttachEnabled"`
 	Started            timestamp `xml:"startTime"`
 }
 
@@ -76,6 +84,7 @@ func modificationXMLOf(v *Volume) modificationXML {
 		TargetThroughput: m.Target.Throughput, TargetType: m.Target.Type,
 		OriginalSize: m.Original.SizeGiB, OriginalIOPS: m.Original.IOPS,
 		OriginalThroughput: m.Original.Throughput, OriginalType: m.Original.Type,
+		OriginalMulti: m.OriginalMultiAttach, TargetMulti: m.TargetMultiAttach,
 	}
 }
 
@@ -89,6 +98,7 @@ type instanceXML struct {
 	Type       string         `xml:"instanceType"`
 	State      string         `xml:"instanceState>name"`
 	Zone       string         `xml:"placement>availabilityZone"`
+	Outpost    string         `xml:"outpostArn,omitempty"`
 	RootDevice string         `xml:"rootDeviceName"`
 	Mappings   []mappingXML   `xml:"blockDeviceMapping>item"`
 	Interfaces []interfaceXML `xml:"networkInterfaceSet>item"`
@@ -109,4 +119,102 @@ type zoneXML struct {
 	Region string `xml:"regionName"`
 	State  string `xml:"zoneState"`
 	Type   string `xml:"zoneType"`
+}
+
+type doneXML struct {
+	Return bool `xml:"return"`
+}
+
+type snapshotXML struct {
+	ID          string    `xml:"snapshotId"`
+	Volume      string    `xml:"volumeId"`
+	Status      string    `xml:"status"`
+	Message     string    `xml:"statusMessage,omitempty"`
+	Started     timestamp `xml:"startTime"`
+	Progress    string    `xml:"progress"`
+	Owner       string    `xml:"ownerId"`
+	Size        int       `xml:"volumeSize"`
+	Description string    `xml:"description"`
+	Encrypted   bool      `xml:"encrypted"`
+	KMSKeyID    string    `xml:"kmsKeyId,omitempty"`
+	Outpost     string    `xml:"outpostArn,omitempty"`
+	Tags        []Tag     `xml:"tagSet>item"`
+}
+
+func snapshotXMLOf(s *Snapshot) snapshotXML {
+	body := snapshotXML{
+		ID: s.ID, Volume: s.VolumeID, Status: s.State, Started: timestamp(s.Started), Progress: "0%", Owner: account,
+		Size: s.SizeGiB, Description: s.Description, Encrypted: s.Encrypted, KMSKeyID: s.KMSKeyID, Outpost: s.Outpost, Tags: s.Tags,
+	}
+	switch s.State {
+	case stateCompleted:
+		body.Progress = "100%"
+	case stateError:
+		body.Message = "The simulator was told to fail this snapshot."
+	}
+	return body
+}
+
+type lockXML struct {
+	Snapshot     string     `xml:"snapshotId"`
+	State        string     `xml:"lockState"`
+	Days         int        `xml:"lockDuration,omitempty"`
+	Created      timestamp  `xml:"lockCreatedOn"`
+	Expires      timestamp  `xml:"lockExpiresOn"`
+	CoolOffHours int        `xml:"coolOffPeriod,omitempty"`
+	CoolOffEnd   *timestamp `xml:"coolOffPeriodExpiresOn"`
+}
+
+type fastRestoreXML struct {
+	Snapshot string `xml:"snapshotId"`
+	Zone     string `xml:"availabilityZone"`
+	ZoneID   string `xml:"availabilityZoneId"`
+	State    string `xml:"state"`
+	Owner    string `xml:"ownerId"`
+}
+
+type fastRestoreFailuresXML struct {
+	Snapshot string                  `xml:"snapshotId"`
+	Zones    []fastRestoreFailureXML `xml:"fastSnapshotRestoreStateErrorSet>item"`
+}
+
+type fastRestoreFailureXML struct {
+	Zone    string `xml:"availabilityZone"`
+	ZoneID  string `xml:"availabilityZoneId"`
+	Code    string `xml:"error>code"`
+	Message string `xml:"error>message"`
+}
+
+type volumeStatusXML struct {
+	Volume         string             `xml:"volumeId"`
+	Zone           string             `xml:"availabilityZone"`
+	Outpost        string             `xml:"outpostArn,omitempty"`
+	Status         string             `xml:"volumeStatus>status"`
+	Details        []statusDetailXML  `xml:"volumeStatus>details>item"`
+	Initialization *initializationXML `xml:"initializationStatusDetails"`
+}
+
+type statusDetailXML struct {
+	Name   string `xml:"name"`
+	Status string `xml:"status"`
+}
+
+type initializationXML struct {
+	Type        string `xml:"initializationType"`
+	Progress    int    `xml:"progress"`
+	SecondsLeft int    `xml:"estimatedTimeToCompleteInSeconds,omitempty"`
+}
+
+type instanceTypeXML struct {
+	Name        string    `xml:"instanceType"`
+	Hypervisor  string    `xml:"hypervisor"`
+	NVMe        string    `xml:"ebsInfo>nvmeSupport"`
+	LimitType   string    `xml:"ebsInfo>attachmentLimitType"`
+	Attachments int       `xml:"ebsInfo>maximumEbsAttachments"`
+	CardCount   int       `xml:"ebsInfo>maximumEbsCards"`
+	Cards       []cardXML `xml:"ebsInfo>ebsCardSet>item"`
+}
+
+type cardXML struct {
+	Index int `xml:"ebsCardIndex"`
 }

@@ -52,8 +52,10 @@ func ParseZone(text string) (Zone, error) {
 	return Zone{Name: name, ID: id, Region: parts[1]}, nil
 }
 
+func (z Zone) isLocal() bool { return len(z.Name) > len(z.Region)+1 }
+
 func (z Zone) kind() string {
-	if len(z.Name) > len(z.Region)+1 {
+	if z.isLocal() {
 		return "local-zone"
 	}
 	return "availability-zone"

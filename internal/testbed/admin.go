@@ -16,6 +16,11 @@ func (b *Bed) Volumes(ctx context.Context) ([]sim.Volume, error) {
 	return get[[]sim.Volume](ctx, b, "/sim/volumes")
 }
 
+// Snapshots returns the true state of the simulator's snapshots.
+func (b *Bed) Snapshots(ctx context.Context) ([]sim.Snapshot, error) {
+	return get[[]sim.Snapshot](ctx, b, "/sim/snapshots")
+}
+
 // Calls returns the simulator's request counts.
 func (b *Bed) Calls(ctx context.Context) (map[string]sim.Calls, error) {
 	return get[map[string]sim.Calls](ctx, b, "/sim/calls")

@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"context"
+	"maps"
 	"path/filepath"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
@@ -31,7 +32,11 @@ type Claim struct {
 	// Zones are requisite, and preferred in this order.
 	Zones      []string
 	Parameters map[string]string
+	// Mutable holds a VolumeAttributesClass's parameters.
+	Mutable    map[string]string
+	Source     *csi.VolumeContentSource
 	Capability *csi.VolumeCapability
+	// Attributes is the volume context. Create adds the plugin's to what is there.
 	Attributes map[string]string
 	Secrets    map[string]string
 	// Dir holds the staging and target paths.
@@ -82,6 +87,7 @@ func (v *Claim) CreateRequest() *csi.CreateVolumeRequest {
 	request := &csi.CreateVolumeRequest{
 		Name: v.Name, CapacityRange: &csi.CapacityRange{RequiredBytes: v.Bytes}, Parameters: v.Parameters,
 		VolumeCapabilities: []*csi.VolumeCapability{v.Capability}, Secrets: v.Secrets,
+		MutableParameters: v.Mutable, VolumeContentSource: v.Source,
 	}
 	if len(v.Zones) > 0 {
 		request.AccessibilityRequirements = &csi.TopologyRequirement{Requisite: Zones(v.Zones...), Preferred: Zones(v.Zones...)}
@@ -94,6 +100,10 @@ func (c Client) Create(ctx context.Context, v *Claim) error {
 	reply, err := c.CreateVolume(ctx, v.CreateRequest())
 	if err == nil {
 		v.ID, v.Topology = reply.GetVolume().GetVolumeId(), reply.GetVolume().GetAccessibleTopology()[0].GetSegments()
+		attributes := map[string]string{}
+		maps.Copy(attributes, v.Attributes)
+		maps.Copy(attributes, reply.GetVolume().GetVolumeContext())
+		v.Attributes = attributes
 	}
 	return err
 }

@@ -1,0 +1,229 @@
+package sim
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/klog/v2"
+)
+
+const (
+	statePending = "pending"
+
+	longestDescription = 255
+)
+
+var snapshotIDPattern = regexp.MustCompile(`^snap-([0-9a-f]{8}|[0-9a-f]{17})$`)
+
+// Snapshot is a snapshot's state, as it is stored.
+type Snapshot struct {
+	ID          string    `json:"id"`
+	Region      string    `json:"region"`
+	VolumeID    string    `json:"volumeId"`
+	State       string    `json:"state"`
+	SizeGiB     int       `json:"sizeGiB"`
+	Description string    `json:"description,omitempty"`
+	Outpost     string    `json:"outpost,omitempty"`
+	Encrypted   bool      `json:"encrypted"`
+	KMSKeyID    string    `json:"kmsKeyId,omitempty"`
+	Tags        []Tag     `json:"tags,omitempty"`
+	Started     time.Time `json:"started"`
+	Next        Step      `json:"next,omitzero"`
+	// Doomed is set when the snapshot was deleted while pending, which takes effect on completion.
+	Doomed bool `json:"doomed,omitempty"`
+
+	FastRestoreZones []string `json:"fastRestoreZones,omitempty"`
+	Lock             *Lock    `json:"lock,omitempty"`
+	// Locked is when the lock took its present mode. The cooling-off period runs from then.
+	Locked time.Time `json:"locked,omitzero"`
+}
+
+// Tag returns the value of a tag, or "".
+func (s Snapshot) Tag(key string) string { return tagValue(s.Tags, key) }
+
+func (s Snapshot) clone() Snapshot {
+	s.Tags, s.FastRestoreZones = slices.Clone(s.Tags), slices.Clone(s.FastRestoreZones)
+	if s.Lock != nil {
+		s.Lock = new(*s.Lock)
+	}
+	return s
+}
+
+// Snapshots returns the true state of every snapshot that exists, without lag, oldest first.
+func (c *Cloud) Snapshots() []Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	snapshots := []Snapshot{}
+	for _, s := range c.snapshots {
+		snapshots = append(snapshots, s.clone())
+	}
+	slices.SortFunc(snapshots, func(a, b Snapshot) int { return cmp.Or(a.Started.Compare(b.Started), strings.Compare(a.ID, b.ID)) })
+	return snapshots
+}
+
+// createSnapshot has no client token, so a repeated request makes a second snapshot.
+func (c *Cloud) createSnapshot(r *request) (reply, *refusal) {
+	v, volumeRefused := c.volumeIn(r.region, r.form.Get("VolumeId"))
+	tags, tagsRefused := r.creationTags("snapshot")
+	if refused := cmp.Or(r.require("VolumeId"), volumeRefused, tagsRefused); refused != nil {
+		return nil, refused
+	}
+	s := &Snapshot{
+		ID: newID("snap"), Region: r.region, VolumeID: v.ID, State: statePending, SizeGiB: v.usableGiB(),
+		Description: r.form.Get("Description"), Outpost: r.form.Get("OutpostArn"),
+		Encrypted: v.Encrypted, KMSKeyID: v.KMSKeyID, Tags: tags, Started: time.Now(),
+	}
+	switch {
+	case len(s.Description) > longestDescription:
+		return nil, refuse("InvalidParameterValue", "The description is longer than %d characters.", longestDescription)
+	case s.Outpost != "" && s.Outpost != v.Outpost:
+		return nil, refuse("InvalidParameterValue", "The volume '%s' is not on the Outpost '%s'.", v.ID, s.Outpost)
+	}
+	if refused := cmp.Or(r.dryRun(), c.mayBeSnapshotted(v)); refused != nil {
+		return nil, refused
+	}
+	if err := c.disks.duplicate(v.ID, s.ID); err != nil {
+		return nil, refuse("InternalError", "The volume's bytes could not be copied: %v", err)
+	}
+	v.Snapshotted = s.Started
+	c.commit(v)
+	s.Next = c.step(r, c.config.Timing.Snapshot, cmp.Or(s.Tag("CSIVolumeSnapshotName"), s.ID))
+	c.snapshots[s.ID] = s
+	body := snapshotXMLOf(s)
+	c.commitSnapshot(s)
+	c.settleSnapshot(s)
+	return body, nil
+}
+
+func (c *Cloud) mayBeSnapshotted(v *Volume) *refusal {
+	unfinished, allowed := 0, 5
+	if v.Type == "st1" || v.Type == "sc1" {
+		allowed = 1
+	}
+	for _, s := range c.snapshots {
+		if s.VolumeID == v.ID && s.State != stateCompleted { // Those in error count too.
+			unfinished++
+		}
+	}
+	switch {
+	case !v.usable():
+		return incorrectState(v.ID, v.State)
+	case time.Since(v.Snapshotted) < c.config.Timing.SnapshotGap:
+		return refuse("SnapshotCreationPerVolumeRateExceeded",
+			"The maximum per volume CreateSnapshot request rate has been exceeded. Use an increasing or variable sleep interval between requests.")
+	case unfinished >= allowed:
+		return refuse("ConcurrentSnapshotLimitExceeded", "Volume '%s' has reached its limit of %d snapshots in progress.", v.ID, allowed)
+	}
+	return nil
+}
+
+func (c *Cloud) deleteSnapshot(r *request) (reply, *refusal) {
+	s, refused := c.snapshotIn(r.region, r.form.Get("SnapshotId"))
+	switch refused = cmp.Or(r.require("SnapshotId"), refused, r.dryRun()); {
+	case refused != nil:
+		return nil, refused
+	case s.isLocked():
+		return nil, refuse("SnapshotLocked", "The snapshot '%s' is locked in %s mode until %s and cannot be deleted.",
+			s.ID, s.Lock.Mode, s.Lock.Expires.UTC().Format(time.RFC3339))
+	case s.State == statePending:
+		s.Doomed = true
+		c.commitSnapshot(s)
+	default:
+		c.removeSnapshot(s)
+	}
+	return doneXML{true}, nil
+}
+
+func (c *Cloud) commitSnapshot(s *Snapshot) {
+	c.snapshotHistory.add(s.ID, new(s.clone()), c.config.ReadLag)
+	if err := c.store.saveSnapshot(s); err != nil {
+		klog.ErrorS(err, "The snapshot's state was not saved and will not survive a restart", "snapshot", s.ID)
+	}
+}
+
+// settleSnapshot ends the pending state if that is due, and otherwise sets a timer for it.
+func (c *Cloud) settleSnapshot(s *Snapshot) {
+	c.stopTimer(s.ID)
+	if c.closed || s.State != statePending || s.Next.Fault == Stall {
+		return
+	}
+	if wait := time.Until(s.Next.Due); wait > 0 {
+		c.setTimer(s.ID, wait, func() { c.settleSnapshot(s) })
+		return
+	}
+	s.State = stateCompleted
+	if s.Next.Fault == Break {
+		s.State = stateError
+	}
+	s.Next = Step{}
+	if s.Doomed {
+		c.removeSnapshot(s)
+		return
+	}
+	c.commitSnapshot(s)
+}
+
+func (c *Cloud) removeSnapshot(s *Snapshot) {
+	delete(c.snapshots, s.ID)
+	c.snapshotHistory.add(s.ID, nil, c.config.ReadLag)
+	c.setTimer(s.ID, c.config.ReadLag, func() {
+		delete(c.snapshotHistory, s.ID)
+		delete(c.timers, s.ID)
+	})
+	if err := cmp.Or(c.store.remove(s.ID), c.disks.remove(s.ID)); err != nil {
+		klog.ErrorS(err, "The snapshot's files were not removed", "snapshot", s.ID)
+	}
+}
+
+func (c *Cloud) snapshotIn(region, id string) (*Snapshot, *refusal) {
+	if !snapshotIDPattern.MatchString(id) {
+		return nil, refuse("InvalidSnapshotID.Malformed", "The snapshot ID '%s' is malformed", id)
+	}
+	s := c.snapshots[id]
+	if s == nil || s.Region != region {
+		return nil, snapshotNotFound(id)
+	}
+	return s, nil
+}
+
+func snapshotNotFound(id string) *refusal {
+	return refuse("InvalidSnapshot.NotFound", "The snapshot '%s' does not exist.", id)
+}
+
+func incorrectSnapshotState(s *Snapshot) *refusal {
+	return refuse("IncorrectState", "Snapshot '%s' is in the '%s' state.", s.ID, s.State)
+}
+
+func (c *Cloud) describeSnapshots(r *request) (reply, *refusal) {
+	owners := r.list("Owner")
+	ours := len(owners) == 0 || slices.Contains(owners, "self") || slices.Contains(owners, account)
+	visible := slices.DeleteFunc(c.snapshotHistory.at(c.readMoment()), func(s *Snapshot) bool { return !ours || s.Region != r.region })
+	snapshots, next, refused := listing[*Snapshot]{
+		idParameter: "SnapshotId", largestPage: 1000, notFound: snapshotNotFound, attribute: snapshotAttribute,
+		id: func(s *Snapshot) string { return s.ID },
+	}.page(c, r, visible)
+	body := struct {
+		Snapshots []snapshotXML `xml:"snapshotSet>item"`
+		Next      string        `xml:"nextToken,omitempty"`
+	}{Next: next}
+	for _, s := range snapshots {
+		body.Snapshots = append(body.Snapshots, snapshotXMLOf(s))
+	}
+	return body, refused
+}
+
+func snapshotAttribute(filter string) func(*Snapshot) []string {
+	if read := tagAttribute(filter); read != nil {
+		return func(s *Snapshot) []string { return read(s.Tags) }
+	}
+	return map[string]func(*Snapshot) []string{
+		"snapshot-id": func(s *Snapshot) []string { return []string{s.ID} },
+		"volume-id":   func(s *Snapshot) []string { return []string{s.VolumeID} },
+		"status":      func(s *Snapshot) []string { return []string{s.State} },
+		"description": func(s *Snapshot) []string { return []string{s.Description} },
+		"owner-id":    func(*Snapshot) []string { return []string{account} },
+	}[filter]
+}

@@ -1,0 +1,95 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	slowestInitialization, fastestInitialization = 100, 300
+	mostCopiesInProgress                         = 5
+)
+
+// origin is what a new volume inherits from its snapshot or source volume.
+type origin struct {
+	sizeGiB  int
+	kmsKeyID string
+}
+
+// restoredFrom reads the snapshot of a CreateVolume into v, whose place is already known.
+func (c *Cloud) restoredFrom(r *request, v *Volume, zone Zone) (origin, *refusal) {
+	const invalid, combination = "InvalidParameterValue", "InvalidParameterCombination"
+	rate, refused := r.number("VolumeInitializationRate")
+	v.SnapshotID, v.InitializationRate = r.form.Get("SnapshotId"), rate
+	switch {
+	case refused != nil:
+		return origin{}, refused
+	case rate != 0 && (rate < slowestInitialization || rate > fastestInitialization):
+		return origin{}, refuse(invalid, "Volume initialization rate of %d is outside %d to %d.", rate, slowestInitialization, fastestInitialization)
+	case rate != 0 && (v.SnapshotID == "" || v.Outpost != "" || zone.isLocal()):
+		return origin{}, refuse(combination, "VolumeInitializationRate requires a snapshot, and is not supported on Outposts or in Local Zones.")
+	case v.SnapshotID == "":
+		return origin{}, nil
+	}
+	s, refused := c.snapshotIn(r.region, v.SnapshotID)
+	if refused != nil {
+		return origin{}, refused
+	}
+	if s.Outpost != "" && s.Outpost != v.Outpost {
+		return origin{}, refuse(invalid, "The snapshot '%s' can only be restored on the Outpost '%s'.", s.ID, s.Outpost)
+	}
+	v.FastRestored = rate == 0 && slices.Contains(s.FastRestoreZones, v.Zone)
+	return origin{s.SizeGiB, s.KMSKeyID}, nil
+}
+
+func (c *Cloud) copyVolumes(r *request) (reply, *refusal) {
+	made, refused := c.makeVolume(r, c.requestedCopy)
+	return struct {
+		Volumes []volumeXML `xml:"volumeSet>item"`
+	}{[]volumeXML{made}}, refused
+}
+
+// requestedCopy inherits the zone, size and key of the source, but neither its type nor its tags.
+func (c *Cloud) requestedCopy(r *request) (*Volume, *refusal) {
+	source, refused := c.volumeIn(r.region, r.form.Get("SourceVolumeId"))
+	if refused = cmp.Or(r.require("SourceVolumeId"), refused); refused != nil {
+		return nil, refused
+	}
+	if source.Outpost != "" {
+		return nil, refuse("UnsupportedOperation", "Volumes on Outposts cannot be copied.")
+	}
+	v := &Volume{Zone: source.Zone, SourceVolumeID: source.ID}
+	return v, c.furnish(r, v, origin{source.SizeGiB, source.KMSKeyID})
+}
+
+// sourceReady checks that the snapshot or volume which v is made from can be read now.
+func (c *Cloud) sourceReady(v *Volume) *refusal {
+	if s := c.snapshots[v.SnapshotID]; s != nil && s.State != stateCompleted {
+		return incorrectSnapshotState(s)
+	}
+	source := c.volumes[v.SourceVolumeID]
+	switch {
+	case source == nil:
+		return nil
+	case !source.usable():
+		return incorrectState(source.ID, source.State)
+	case source.Modification != nil && source.Modification.State == stateModifying:
+		return incorrectState(source.ID, stateModifying)
+	case source.SourceVolumeID != "" && source.initializing():
+		return incorrectState(source.ID, stateInitializing)
+	}
+	inProgress := 0
+	for _, other := range c.volumes {
+		if other.SourceVolumeID == "" || !other.initializing() || c.regionOf(other.Zone) != c.regionOf(v.Zone) {
+			continue
+		}
+		if other.SourceVolumeID == source.ID {
+			return refuse("CopyVolumesLimitExceeded", "The copy %s of volume '%s' is still initializing.", other.ID, source.ID)
+		}
+		inProgress++
+	}
+	if inProgress >= mostCopiesInProgress {
+		return refuse("CopyVolumesLimitExceeded", "You have reached the limit of %d volume copies in progress.", mostCopiesInProgress)
+	}
+	return nil
+}

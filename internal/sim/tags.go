@@ -1,0 +1,165 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	mostTags          = 50
+	creationTagPrefix = "TagSpecification.1.Tag"
+)
+
+// Tag is a key and its value.
+type Tag struct {
+	Key   string `json:"key"   xml:"key"`
+	Value string `json:"value" xml:"value"`
+}
+
+func tagIndex(tags []Tag, key string) int {
+	return slices.IndexFunc(tags, func(tag Tag) bool { return tag.Key == key })
+}
+
+func tagValue(tags []Tag, key string) string {
+	if i := tagIndex(tags, key); i >= 0 {
+		return tags[i].Value
+	}
+	return ""
+}
+
+// tagAttribute returns the reader of what a tag filter looks at, or nil for any other filter.
+func tagAttribute(filter string) func([]Tag) []string {
+	key, byValue := strings.CutPrefix(filter, "tag:")
+	if !byValue && filter != "tag-key" {
+		return nil
+	}
+	return func(tags []Tag) (found []string) {
+		for _, tag := range tags {
+			if !byValue {
+				found = append(found, tag.Key)
+			} else if tag.Key == key {
+				found = append(found, tag.Value)
+			}
+		}
+		return found
+	}
+}
+
+// tags returns the tags at prefix.1, prefix.2 and so on, unchecked.
+func (r *request) tags(prefix string) (tags []Tag) {
+	for i := 1; ; i++ {
+		item := fmt.Sprintf("%s.%d.", prefix, i)
+		if !r.form.Has(item + "Key") {
+			return tags
+		}
+		tags = append(tags, Tag{Key: r.form.Get(item + "Key"), Value: r.form.Get(item + "Value")})
+	}
+}
+
+func (r *request) creationTags(resourceType string) ([]Tag, *refusal) {
+	tags := r.tags(creationTagPrefix)
+	switch {
+	case len(tags) > 0 && r.form.Get("TagSpecification.1.ResourceType") != resourceType:
+		return nil, refuse("InvalidParameterValue", "Only the resource type '%s' can be tagged in this operation.", resourceType)
+	case len(tags) > mostTags:
+		return nil, tooManyTags()
+	}
+	return tags, checkTags(tags)
+}
+
+func tooManyTags() *refusal {
+	return refuse("TagLimitExceeded", "A resource takes at most %d tags.", mostTags)
+}
+
+func checkTags(tags []Tag) *refusal {
+	for i, tag := range tags {
+		switch {
+		case tag.Key == "" || utf8.RuneCountInString(tag.Key) > 128 || utf8.RuneCountInString(tag.Value) > 256:
+			return refuse("InvalidParameterValue", "A tag's key takes 1 to 128 characters and its value up to 256.")
+		case strings.HasPrefix(strings.ToLower(tag.Key), "aws:"):
+			return refuse("InvalidParameterValue", "Tag keys starting with 'aws:' are reserved for internal use.")
+		case tagIndex(tags, tag.Key) < i:
+			return refuse("InvalidParameterValue", "Duplicate tag key '%s' specified.", tag.Key)
+		}
+	}
+	return nil
+}
+
+func (c *Cloud) createTags(r *request) (reply, *refusal) {
+	added := r.tags("Tag")
+	if refused := cmp.Or(r.require("Tag.1.Key"), checkTags(added)); refused != nil {
+		return nil, refused
+	}
+	return c.retag(r, func(tags []Tag) []Tag {
+		for _, tag := range added {
+			if i := tagIndex(tags, tag.Key); i >= 0 {
+				tags[i] = tag
+			} else {
+				tags = append(tags, tag)
+			}
+		}
+		return tags
+	})
+}
+
+// deleteTags removes a key whatever its value unless one is given, and every tag if no key is.
+func (c *Cloud) deleteTags(r *request) (reply, *refusal) {
+	named := r.tags("Tag")
+	if refused := checkTags(named); refused != nil {
+		return nil, refused
+	}
+	return c.retag(r, func(tags []Tag) []Tag {
+		return slices.DeleteFunc(tags, func(tag Tag) bool {
+			i := tagIndex(named, tag.Key)
+			return len(named) == 0 || (i >= 0 && (named[i] == tag || !r.form.Has(fmt.Sprintf("Tag.%d.Value", i+1))))
+		})
+	})
+}
+
+// retag edits the tags of every resource that r names, or of none.
+func (c *Cloud) retag(r *request, edit func([]Tag) []Tag) (reply, *refusal) {
+	var saves []func()
+	for _, id := range r.list("ResourceId") {
+		tags, commit, refused := c.tagsOf(r.region, id)
+		if refused != nil {
+			return nil, refused
+		}
+		edited := edit(slices.Clone(*tags)) // A reply on its way out may still hold the old slice.
+		if len(edited) > mostTags {
+			return nil, tooManyTags()
+		}
+		saves = append(saves, func() {
+			*tags = edited
+			commit()
+		})
+	}
+	if refused := cmp.Or(r.require("ResourceId.1"), r.dryRun()); refused != nil {
+		return nil, refused
+	}
+	for _, save := range saves {
+		save()
+	}
+	return doneXML{true}, nil
+}
+
+// tagsOf finds the tags of a volume or snapshot, and the function that records a change to them.
+func (c *Cloud) tagsOf(region, id string) (tags *[]Tag, commit func(), refused *refusal) {
+	switch {
+	case strings.HasPrefix(id, "vol-"):
+		v, refused := c.volumeIn(region, id)
+		if refused != nil {
+			return nil, nil, refused
+		}
+		return &v.Tags, func() { c.commit(v) }, nil
+	case strings.HasPrefix(id, "snap-"):
+		s, refused := c.snapshotIn(region, id)
+		if refused != nil {
+			return nil, nil, refused
+		}
+		return &s.Tags, func() { c.commitSnapshot(s) }, nil
+	}
+	return nil, nil, refuse("InvalidID", "The ID '%s' is not valid", id)
+}
