@@ -8,11 +8,13 @@ type Limit struct {
 	Volumes int
 	// Shared is set when each further network interface takes a volume's slot.
 	Shared bool
+	// Cards is the number of EBS cards that volumes can be spread over. It is at least 1.
+	Cards int
 }
 
 // Cautious is the limit to assume for an unknown type: that of ordinary shared-limit Nitro types,
 // which is below that of every family since.
-func Cautious() Limit { return Limit{Volumes: 27, Shared: true} }
+func Cautious() Limit { return Limit{Volumes: 27, Shared: true, Cards: 1} }
 
 // With returns how many volumes fit beside the given number of network interfaces.
 func (l Limit) With(interfaces int) int {

@@ -6,40 +6,40 @@ package slots
 func Of(instanceType string) (Limit, bool) {
 	switch instanceType {
 	case "d3.8xlarge", "d3en.12xlarge":
-		return Limit{Volumes: 3, Shared: true}, true
+		return Limit{Volumes: 3, Shared: true, Cards: 1}, true
 	case "g5.48xlarge":
-		return Limit{Volumes: 9, Shared: true}, true
+		return Limit{Volumes: 9, Shared: true, Cards: 1}, true
 	case "mac-m4max.metal", "mac2-m1ultra.metal", "mac2-m2.metal", "mac2-m2pro.metal", "mac2.metal":
-		return Limit{Volumes: 10, Shared: true}, true
+		return Limit{Volumes: 10, Shared: true, Cards: 1}, true
 	case "d3en.8xlarge", "inf1.24xlarge":
-		return Limit{Volumes: 11, Shared: true}, true
+		return Limit{Volumes: 11, Shared: true, Cards: 1}, true
 	case "d3.4xlarge", "d3en.6xlarge":
-		return Limit{Volumes: 15, Shared: true}, true
+		return Limit{Volumes: 15, Shared: true, Cards: 1}, true
 	case "mac1.metal":
-		return Limit{Volumes: 16, Shared: true}, true
+		return Limit{Volumes: 16, Shared: true, Cards: 1}, true
 	case "p3dn.24xlarge":
-		return Limit{Volumes: 17, Shared: true}, true
+		return Limit{Volumes: 17, Shared: true, Cards: 1}, true
 	case "f1.16xlarge", "p3.16xlarge":
-		return Limit{Volumes: 19, Shared: false}, true
+		return Limit{Volumes: 19, Shared: false, Cards: 1}, true
 	case "d3en.4xlarge", "dl2q.24xlarge", "i3en.24xlarge", "i4i.32xlarge":
-		return Limit{Volumes: 19, Shared: true}, true
+		return Limit{Volumes: 19, Shared: true, Cards: 1}, true
 	case "d3.2xlarge", "g4ad.16xlarge", "i4i.24xlarge":
-		return Limit{Volumes: 21, Shared: true}, true
+		return Limit{Volumes: 21, Shared: true, Cards: 1}, true
 	case "g4dn.12xlarge", "g5.12xlarge", "g5.24xlarge":
-		return Limit{Volumes: 22, Shared: true}, true
+		return Limit{Volumes: 22, Shared: true, Cards: 1}, true
 	case "p3.8xlarge":
-		return Limit{Volumes: 23, Shared: false}, true
+		return Limit{Volumes: 23, Shared: false, Cards: 1}, true
 	case "c5d.24xlarge", "c6id.24xlarge", "c6id.32xlarge", "d3en.2xlarge", "hpc6id.32xlarge", "i3en.12xlarge",
 		"i4g.16xlarge", "i4i.16xlarge", "im4gn.16xlarge", "inf1.6xlarge", "is4gen.8xlarge", "m5ad.16xlarge",
 		"m5ad.24xlarge", "m5d.16xlarge", "m5d.24xlarge", "m5dn.16xlarge", "m5dn.24xlarge", "m6id.24xlarge",
 		"m6id.32xlarge", "m6idn.24xlarge", "m6idn.32xlarge", "r5ad.16xlarge", "r5ad.24xlarge", "r5d.16xlarge",
 		"r5d.24xlarge", "r5dn.16xlarge", "r5dn.24xlarge", "r6id.24xlarge", "r6id.32xlarge", "r6idn.24xlarge",
 		"r6idn.32xlarge", "vt1.6xlarge":
-		return Limit{Volumes: 23, Shared: true}, true
+		return Limit{Volumes: 23, Shared: true, Cards: 1}, true
 	case "d3.xlarge", "g4ad.8xlarge", "i4i.12xlarge":
-		return Limit{Volumes: 24, Shared: true}, true
+		return Limit{Volumes: 24, Shared: true, Cards: 1}, true
 	case "f1.4xlarge":
-		return Limit{Volumes: 25, Shared: false}, true
+		return Limit{Volumes: 25, Shared: false, Cards: 1}, true
 	case "c5ad.12xlarge", "c5ad.16xlarge", "c5ad.24xlarge", "c5ad.4xlarge", "c5ad.8xlarge", "c5d.12xlarge",
 		"c5d.18xlarge", "c6gd.12xlarge", "c6gd.16xlarge", "c6id.12xlarge", "c6id.16xlarge", "c7gd.12xlarge",
 		"c7gd.16xlarge", "d3en.xlarge", "g4ad.2xlarge", "g4ad.4xlarge", "g4ad.xlarge", "g4dn.16xlarge",
@@ -53,9 +53,9 @@ func Of(instanceType string) (Limit, bool) {
 		"r6gd.12xlarge", "r6gd.16xlarge", "r6id.12xlarge", "r6id.16xlarge", "r6idn.12xlarge", "r6idn.16xlarge",
 		"r7gd.12xlarge", "r7gd.16xlarge", "trn1.2xlarge", "vt1.3xlarge", "x2gd.12xlarge", "x2gd.16xlarge",
 		"x2idn.24xlarge", "x2idn.32xlarge", "x2iedn.24xlarge", "x2iedn.32xlarge", "z1d.12xlarge":
-		return Limit{Volumes: 25, Shared: true}, true
+		return Limit{Volumes: 25, Shared: true, Cards: 1}, true
 	case "f1.2xlarge", "p3.2xlarge":
-		return Limit{Volumes: 26, Shared: false}, true
+		return Limit{Volumes: 26, Shared: false, Cards: 1}, true
 	case "c5ad.2xlarge", "c5ad.large", "c5ad.xlarge", "c5d.2xlarge", "c5d.4xlarge", "c5d.9xlarge",
 		"c5d.large", "c5d.xlarge", "c6gd.2xlarge", "c6gd.4xlarge", "c6gd.8xlarge", "c6gd.large",
 		"c6gd.medium", "c6gd.xlarge", "c6id.2xlarge", "c6id.4xlarge", "c6id.8xlarge", "c6id.large",
@@ -78,9 +78,9 @@ func Of(instanceType string) (Limit, bool) {
 		"x2gd.2xlarge", "x2gd.4xlarge", "x2gd.8xlarge", "x2gd.large", "x2gd.medium", "x2gd.xlarge",
 		"x2idn.16xlarge", "x2iedn.16xlarge", "x2iedn.2xlarge", "x2iedn.4xlarge", "x2iedn.8xlarge", "x2iedn.xlarge",
 		"z1d.2xlarge", "z1d.3xlarge", "z1d.6xlarge", "z1d.large", "z1d.xlarge":
-		return Limit{Volumes: 26, Shared: true}, true
+		return Limit{Volumes: 26, Shared: true, Cards: 1}, true
 	case "hpc7a.12xlarge", "hpc7a.24xlarge", "hpc7a.48xlarge", "hpc7a.96xlarge", "hpc8a.96xlarge":
-		return Limit{Volumes: 27, Shared: false}, true
+		return Limit{Volumes: 27, Shared: false, Cards: 1}, true
 	case "a1.2xlarge", "a1.4xlarge", "a1.large", "a1.medium", "a1.xlarge", "c5.12xlarge",
 		"c5.18xlarge", "c5.24xlarge", "c5.2xlarge", "c5.4xlarge", "c5.9xlarge", "c5.large",
 		"c5.xlarge", "c5a.12xlarge", "c5a.16xlarge", "c5a.24xlarge", "c5a.2xlarge", "c5a.4xlarge",
@@ -127,11 +127,11 @@ func Of(instanceType string) (Limit, bool) {
 		"t4g.micro", "t4g.nano", "t4g.small", "t4g.xlarge", "u-3tb1.56xlarge", "u-6tb1.112xlarge",
 		"u-6tb1.56xlarge", "vt1.24xlarge", "x2iezn.12xlarge", "x2iezn.2xlarge", "x2iezn.4xlarge", "x2iezn.6xlarge",
 		"x2iezn.8xlarge":
-		return Limit{Volumes: 27, Shared: true}, true
+		return Limit{Volumes: 27, Shared: true, Cards: 1}, true
 	case "p4d.24xlarge", "p4de.24xlarge":
-		return Limit{Volumes: 28, Shared: false}, true
+		return Limit{Volumes: 28, Shared: false, Cards: 1}, true
 	case "dl1.24xlarge", "inf2.24xlarge", "inf2.48xlarge", "trn1.32xlarge", "trn1n.32xlarge":
-		return Limit{Volumes: 28, Shared: true}, true
+		return Limit{Volumes: 28, Shared: true, Cards: 1}, true
 	case "a1.metal", "c5.metal", "c5d.metal", "c5n.metal", "c6a.metal", "c6g.metal",
 		"c6gd.metal", "c6i.metal", "c6id.metal", "c6in.metal", "c7g.metal", "c7gd.metal",
 		"c7gn.metal", "g4dn.metal", "g5g.metal", "i3en.metal", "i4i.metal", "m5.metal",
@@ -141,7 +141,7 @@ func Of(instanceType string) (Limit, bool) {
 		"r5dn.metal", "r5n.metal", "r6a.metal", "r6g.metal", "r6gd.metal", "r6i.metal",
 		"r6id.metal", "r6idn.metal", "r6in.metal", "r7g.metal", "r7gd.metal", "x2gd.metal",
 		"x2idn.metal", "x2iedn.metal", "x2iezn.metal", "z1d.metal":
-		return Limit{Volumes: 31, Shared: true}, true
+		return Limit{Volumes: 31, Shared: true, Cards: 1}, true
 	case "c7a.12xlarge", "c7a.2xlarge", "c7a.4xlarge", "c7a.8xlarge", "c7a.large", "c7a.medium",
 		"c7a.xlarge", "c7i-flex.12xlarge", "c7i-flex.2xlarge", "c7i-flex.4xlarge", "c7i-flex.8xlarge", "c7i-flex.large",
 		"c7i-flex.xlarge", "c7i.12xlarge", "c7i.2xlarge", "c7i.4xlarge", "c7i.8xlarge", "c7i.large",
@@ -190,7 +190,7 @@ func Of(instanceType string) (Limit, bool) {
 		"x8aedz.3xlarge", "x8aedz.6xlarge", "x8aedz.large", "x8aedz.xlarge", "x8g.12xlarge", "x8g.2xlarge",
 		"x8g.4xlarge", "x8g.8xlarge", "x8g.large", "x8g.medium", "x8g.xlarge", "x8i.12xlarge",
 		"x8i.2xlarge", "x8i.4xlarge", "x8i.8xlarge", "x8i.large", "x8i.xlarge":
-		return Limit{Volumes: 32, Shared: false}, true
+		return Limit{Volumes: 32, Shared: false, Cards: 1}, true
 	case "c1.medium", "c1.xlarge", "c3.2xlarge", "c3.4xlarge", "c3.8xlarge", "c3.large",
 		"c3.xlarge", "c4.2xlarge", "c4.4xlarge", "c4.8xlarge", "c4.large", "c4.xlarge",
 		"c7i.metal-24xl", "c8g.metal-24xl", "c8gb.metal-24xl", "c8gd.metal-24xl", "c8gn.metal-24xl", "d2.2xlarge",
@@ -207,7 +207,7 @@ func Of(instanceType string) (Limit, bool) {
 		"t1.micro", "t2.2xlarge", "t2.large", "t2.medium", "t2.micro", "t2.nano",
 		"t2.small", "t2.xlarge", "x1.16xlarge", "x1.32xlarge", "x1e.16xlarge", "x1e.2xlarge",
 		"x1e.32xlarge", "x1e.4xlarge", "x1e.8xlarge", "x1e.xlarge", "x8g.metal-24xl":
-		return Limit{Volumes: 39, Shared: false}, true
+		return Limit{Volumes: 39, Shared: false, Cards: 1}, true
 	case "c7a.16xlarge", "c7i-flex.16xlarge", "c7i.16xlarge", "c8a.16xlarge", "c8g.16xlarge", "c8gb.16xlarge",
 		"c8gd.16xlarge", "c8gn.16xlarge", "c8i-flex.16xlarge", "c8i.16xlarge", "c8id.16xlarge", "g6.16xlarge",
 		"g6e.16xlarge", "i7i.16xlarge", "i7ie.18xlarge", "i8g.16xlarge", "i8ge.18xlarge", "m7a.16xlarge",
@@ -215,7 +215,7 @@ func Of(instanceType string) (Limit, bool) {
 		"m8gn.16xlarge", "m8i-flex.16xlarge", "m8i.16xlarge", "m8id.16xlarge", "r7a.16xlarge", "r7i.16xlarge",
 		"r7iz.16xlarge", "r8a.16xlarge", "r8g.16xlarge", "r8gb.16xlarge", "r8gd.16xlarge", "r8gn.16xlarge",
 		"r8i-flex.16xlarge", "r8i.16xlarge", "r8id.16xlarge", "x8g.16xlarge", "x8i.16xlarge":
-		return Limit{Volumes: 48, Shared: false}, true
+		return Limit{Volumes: 48, Shared: false, Cards: 1}, true
 	case "c7a.24xlarge", "c7i.24xlarge", "c8a.24xlarge", "c8a.metal-24xl", "c8g.24xlarge", "c8gb.24xlarge",
 		"c8gd.24xlarge", "c8gn.24xlarge", "c8gn.48xlarge", "c8i.24xlarge", "c8i.metal-48xl", "c8id.24xlarge",
 		"c8id.metal-48xl", "g6.24xlarge", "g6e.24xlarge", "g7e.24xlarge", "i7i.24xlarge", "i7ie.24xlarge",
@@ -226,28 +226,32 @@ func Of(instanceType string) (Limit, bool) {
 		"r8a.metal-24xl", "r8g.24xlarge", "r8gb.24xlarge", "r8gd.24xlarge", "r8gn.24xlarge", "r8i.24xlarge",
 		"r8i.metal-48xl", "r8id.24xlarge", "r8id.metal-48xl", "trn2.48xlarge", "x8aedz.12xlarge", "x8aedz.metal-12xl",
 		"x8g.24xlarge", "x8i.24xlarge", "x8i.metal-48xl":
-		return Limit{Volumes: 64, Shared: false}, true
-	case "c8gb.metal-48xl", "c8gn.metal-48xl", "m8gb.metal-48xl", "m8gn.metal-48xl", "r8gb.metal-48xl", "r8gn.metal-48xl":
-		return Limit{Volumes: 78, Shared: false}, true
+		return Limit{Volumes: 64, Shared: false, Cards: 1}, true
+	case "c8gn.metal-48xl", "m8gn.metal-48xl", "r8gn.metal-48xl":
+		return Limit{Volumes: 78, Shared: false, Cards: 1}, true
+	case "c8gb.metal-48xl", "m8gb.metal-48xl", "r8gb.metal-48xl":
+		return Limit{Volumes: 78, Shared: false, Cards: 2}, true
 	case "c7a.metal-48xl", "c7i.metal-48xl", "c8a.metal-48xl", "c8g.metal-48xl", "c8gd.metal-48xl", "c8i.metal-96xl",
 		"c8id.metal-96xl", "i7i.metal-48xl", "i7ie.metal-48xl", "i8g.metal-48xl", "i8ge.metal-48xl", "m7a.metal-48xl",
 		"m7i.metal-48xl", "m8a.metal-48xl", "m8azn.metal-24xl", "m8g.metal-48xl", "m8gd.metal-48xl", "m8i.metal-96xl",
 		"m8id.metal-96xl", "r7a.metal-48xl", "r7i.metal-48xl", "r7iz.metal-32xl", "r8a.metal-48xl", "r8g.metal-48xl",
 		"r8gd.metal-48xl", "r8i.metal-96xl", "r8id.metal-96xl", "x8aedz.metal-24xl", "x8g.metal-48xl", "x8i.metal-96xl":
-		return Limit{Volumes: 79, Shared: false}, true
+		return Limit{Volumes: 79, Shared: false, Cards: 1}, true
 	case "c7a.32xlarge", "c8i.32xlarge", "c8id.32xlarge", "m7a.32xlarge", "m8i.32xlarge", "m8id.32xlarge",
 		"r7a.32xlarge", "r7iz.32xlarge", "r8i.32xlarge", "r8id.32xlarge", "x8i.32xlarge":
-		return Limit{Volumes: 88, Shared: false}, true
-	case "c7a.48xlarge", "c7i.48xlarge", "c8a.48xlarge", "c8g.48xlarge", "c8gb.48xlarge", "c8gd.48xlarge",
-		"c8i.48xlarge", "c8i.96xlarge", "c8id.48xlarge", "c8id.96xlarge", "f2.48xlarge", "g6.48xlarge",
-		"g6e.48xlarge", "g7e.48xlarge", "i7i.48xlarge", "i7ie.48xlarge", "i8g.48xlarge", "i8ge.48xlarge",
-		"m7a.48xlarge", "m7i.48xlarge", "m8a.48xlarge", "m8azn.24xlarge", "m8g.48xlarge", "m8gb.48xlarge",
-		"m8gd.48xlarge", "m8gn.48xlarge", "m8i.48xlarge", "m8i.96xlarge", "m8id.48xlarge", "m8id.96xlarge",
-		"r7a.48xlarge", "r7i.48xlarge", "r8a.48xlarge", "r8g.48xlarge", "r8gb.48xlarge", "r8gd.48xlarge",
-		"r8gn.48xlarge", "r8i.48xlarge", "r8i.96xlarge", "r8id.48xlarge", "r8id.96xlarge", "u7i-12tb.224xlarge",
-		"u7i-6tb.112xlarge", "u7i-8tb.112xlarge", "u7in-16tb.224xlarge", "u7in-24tb.224xlarge", "u7in-32tb.224xlarge", "x8aedz.24xlarge",
-		"x8g.48xlarge", "x8i.48xlarge", "x8i.64xlarge", "x8i.96xlarge":
-		return Limit{Volumes: 128, Shared: false}, true
+		return Limit{Volumes: 88, Shared: false, Cards: 1}, true
+	case "c7a.48xlarge", "c7i.48xlarge", "c8a.48xlarge", "c8g.48xlarge", "c8gd.48xlarge", "c8i.48xlarge",
+		"c8i.96xlarge", "c8id.48xlarge", "c8id.96xlarge", "f2.48xlarge", "g6.48xlarge", "g6e.48xlarge",
+		"g7e.48xlarge", "i7i.48xlarge", "i7ie.48xlarge", "i8g.48xlarge", "i8ge.48xlarge", "m7a.48xlarge",
+		"m7i.48xlarge", "m8a.48xlarge", "m8azn.24xlarge", "m8g.48xlarge", "m8gd.48xlarge", "m8gn.48xlarge",
+		"m8i.48xlarge", "m8i.96xlarge", "m8id.48xlarge", "m8id.96xlarge", "r7a.48xlarge", "r7i.48xlarge",
+		"r8a.48xlarge", "r8g.48xlarge", "r8gd.48xlarge", "r8gn.48xlarge", "r8i.48xlarge", "r8i.96xlarge",
+		"r8id.48xlarge", "r8id.96xlarge", "u7i-12tb.224xlarge", "u7i-6tb.112xlarge", "u7i-8tb.112xlarge", "u7in-16tb.224xlarge",
+		"u7in-24tb.224xlarge", "u7in-32tb.224xlarge", "x8aedz.24xlarge", "x8g.48xlarge", "x8i.48xlarge", "x8i.64xlarge",
+		"x8i.96xlarge":
+		return Limit{Volumes: 128, Shared: false, Cards: 1}, true
+	case "c8gb.48xlarge", "m8gb.48xlarge", "r8gb.48xlarge":
+		return Limit{Volumes: 128, Shared: false, Cards: 2}, true
 	}
 	return Limit{}, false
 }

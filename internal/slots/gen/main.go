@@ -22,12 +22,14 @@ type instanceType struct {
 	EbsInfo      struct {
 		MaximumEbsAttachments int
 		AttachmentLimitType   string
+		MaximumEbsCards       int
 	}
 }
 
 type limit struct {
 	volumes int
 	shared  bool
+	cards   int
 }
 
 const (
@@ -37,14 +39,14 @@ const (
 
 // limitOf corrects the API, which calls Xen and metal-NNxl types shared although they are not.
 func limitOf(t instanceType) limit {
-	volumes := t.EbsInfo.MaximumEbsAttachments
+	volumes, cards := t.EbsInfo.MaximumEbsAttachments, max(t.EbsInfo.MaximumEbsCards, 1)
 	switch {
 	case t.Hypervisor == "xen":
-		return limit{volumes: min(volumes, xenVolumes)}
+		return limit{volumes: min(volumes, xenVolumes), cards: cards}
 	case strings.Contains(t.InstanceType, ".metal-"):
-		return limit{volumes: volumes}
+		return limit{volumes: volumes, cards: cards}
 	}
-	return limit{volumes: volumes, shared: t.EbsInfo.AttachmentLimitType != "dedicated"}
+	return limit{volumes: volumes, shared: t.EbsInfo.AttachmentLimitType != "dedicated", cards: cards}
 }
 
 func generate(in io.Reader) ([]byte, error) {
@@ -72,14 +74,15 @@ func Of(instanceType string) (Limit, bool) {
 switch instanceType {
 `)
 	for _, l := range slices.SortedFunc(maps.Keys(names), func(a, b limit) int {
-		return cmp.Or(a.volumes-b.volumes, strings.Compare(fmt.Sprint(a.shared), fmt.Sprint(b.shared)))
+		return cmp.Or(a.volumes-b.volumes, strings.Compare(fmt.Sprint(a.shared), fmt.Sprint(b.shared)), a.cards-b.cards)
 	}) {
 		slices.Sort(names[l])
 		var lines []string
 		for line := range slices.Chunk(slices.Compact(names[l]), namesPerLine) {
 			lines = append(lines, strings.Join(line, ", "))
 		}
-		fmt.Fprintf(&out, "case %s:\nreturn Limit{Volumes: %d, Shared: %t}, true\n", strings.Join(lines, ",\n"), l.volumes, l.shared)
+		fmt.Fprintf(&out, "case %s:\nreturn Limit{Volumes: %d, Shared: %t, Cards: %d}, true\n",
+			strings.Join(lines, ",\n"), l.volumes, l.shared, l.cards)
 	}
 	out.WriteString("}\nreturn Limit{}, false\n}\n")
 	return format.Source(out.Bytes())
