@@ -7,10 +7,49 @@ import (
 
 //go:generate mockgen -source=snapshot.go -destination=mock/snapshot.go -package=mock
 
-// Snapshots acts on the snapshots of one backend.
+// Snapshots acts on the snapshots of one backend. Callers run one change at a time for a name or an id.
 type Snapshots interface {
+	// CreateSnapshot returns the one snapshot named spec.Name, and starts it if there is none. It does
+	// not wait for it to complete. One of another volume is returned untouched.
+	CreateSnapshot(ctx context.Context, spec SnapshotSpec) (Snapshot, error)
 	// GetSnapshot returns a snapshot in any state, another account's too, or ErrNotFound.
 	GetSnapshot(ctx context.Context, id SnapshotID) (Snapshot, error)
+	// ListSnapshots returns the account's own snapshots of source or, if that is empty, of any volume.
+	// They are in the order of their ids.
+	ListSnapshots(ctx context.Context, source VolumeID) ([]Snapshot, error)
+	// DeleteSnapshot succeeds if there is no such snapshot.
+	DeleteSnapshot(ctx context.Context, id SnapshotID) error
+}
+
+// SnapshotSpec describes a snapshot to take.
+type SnapshotSpec struct {
+	// Name is the CSI name. The client tags the snapshot with it.
+	Name   string
+	Source VolumeID
+	Tags   []Tag
+	// Outpost, if set, keeps the snapshot in place of the region.
+	Outpost Outpost
+	// FastRestoreZones are the names of the zones in which to enable fast snapshot restore.
+	FastRestoreZones []string
+	Lock             SnapshotLock
+}
+
+// LockMode says who may lift a snapshot's lock.
+type LockMode string
+
+// A governance lock can be lifted with the right permission, and a compliance lock by nobody.
+const (
+	Governance LockMode = "governance"
+	Compliance LockMode = "compliance"
+)
+
+// SnapshotLock keeps a snapshot from deletion, either for Days or until Until. The zero value is no lock.
+type SnapshotLock struct {
+	Mode  LockMode
+	Days  int32
+	Until time.Time
+	// CoolOffHours is how long a compliance lock can still be lifted.
+	CoolOffHours int32
 }
 
 // Snapshot is an EBS snapshot.
@@ -22,5 +61,7 @@ type Snapshot struct {
 	Started time.Time
 	// Ready is set once it is complete, and Failed if it is in EC2's error state.
 	Ready, Failed bool
-	Encrypted     bool
+	// Failure is EC2's reason, where it gives one.
+	Failure   string
+	Encrypted bool
 }

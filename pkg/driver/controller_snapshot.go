@@ -1,5 +1,133 @@
 package driver
 
-import "github.com/container-storage-interface/spec/lib/go/csi"
+import (
+	"cmp"
+	"context"
+	"fmt"
 
-func snapshotCapabilities() []csi.ControllerServiceCapability_RPC_Type { return nil }
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+func snapshotCapabilities() []csi.ControllerServiceCapability_RPC_Type {
+	return []csi.ControllerServiceCapability_RPC_Type{
+		csi.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT,
+		csi.ControllerServiceCapability_RPC_LIST_SNAPSHOTS,
+		csi.ControllerServiceCapability_RPC_GET_SNAPSHOT,
+	}
+}
+
+// CreateSnapshot answers once the snapshot has been cut. The caller polls by calling it again.
+func (c *controller) CreateSnapshot(ctx context.Context, request *csi.CreateSnapshotRequest) (*csi.CreateSnapshotResponse, error) {
+	spec, source, err := c.parseSnapshotRequest(request)
+	if err != nil {
+		return nil, err
+	}
+	client, err := c.snapshotsBeside(source)
+	if err != nil {
+		return nil, err
+	}
+	release, err := c.locks.take(ctx, fmt.Sprintf("snapshot name %q", spec.Name))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	snapshot, err := client.CreateSnapshot(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	if snapshot.Source.ID != source.ID {
+		return nil, cause.Errorf(errNameTaken, "snapshot %s already has the name %q, but it is of volume %s, not %s: use another name, or delete that snapshot",
+			snapshot.Handle, spec.Name, snapshot.Source, source)
+	}
+	return &csi.CreateSnapshotResponse{Snapshot: snapshotReply(snapshot)}, nil
+}
+
+func (c *controller) parseSnapshotRequest(request *csi.CreateSnapshotRequest) (spec cloud.SnapshotSpec, source cloud.Handle, err error) {
+	if err := cmp.Or(checkName(request.GetName()), require("source_volume_id", request.GetSourceVolumeId())); err != nil {
+		return spec, source, err
+	}
+	if where := request.GetAccessibilityRequirements(); len(where.GetRequisite())+len(where.GetPreferred()) > 0 {
+		return spec, source, invalid("accessibility_requirements are not supported: a snapshot serves every zone of its volume's region")
+	}
+	class, err := parseSnapshotClass(request.GetParameters())
+	if err != nil {
+		return spec, source, err
+	}
+	spec = cloud.SnapshotSpec{Name: request.GetName(), Outpost: class.outpost, FastRestoreZones: class.fastRestoreZones, Lock: class.lock}
+	if spec.Tags, err = c.snapshotTags(spec.Name, class.tagging); err != nil {
+		return spec, source, err
+	}
+	source, err = cloud.ParseHandle(request.GetSourceVolumeId())
+	spec.Source = source.ID
+	return spec, source, err
+}
+
+func (c *controller) DeleteSnapshot(ctx context.Context, request *csi.DeleteSnapshotRequest) (*csi.DeleteSnapshotResponse, error) {
+	if err := require("snapshot_id", request.GetSnapshotId()); err != nil {
+		return nil, err
+	}
+	client, id, err := c.snapshotOwner(request.GetSnapshotId())
+	if err != nil {
+		return &csi.DeleteSnapshotResponse{}, absenceIsSuccess(err)
+	}
+	release, err := c.locks.take(ctx, "snapshot "+string(id))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return &csi.DeleteSnapshotResponse{}, client.DeleteSnapshot(ctx, id)
+}
+
+func (c *controller) GetSnapshot(ctx context.Context, request *csi.GetSnapshotRequest) (*csi.GetSnapshotResponse, error) {
+	if err := require("snapshot_id", request.GetSnapshotId()); err != nil {
+		return nil, err
+	}
+	snapshot, err := c.soundSnapshot(ctx, request.GetSnapshotId())
+	if err != nil {
+		return nil, err
+	}
+	return &csi.GetSnapshotResponse{Snapshot: snapshotReply(snapshot)}, nil
+}
+
+// soundSnapshot makes an error of EC2's error state, which would otherwise read as "not ready yet" for good.
+func (c *controller) soundSnapshot(ctx context.Context, snapshotID string) (cloud.Snapshot, error) {
+	client, id, err := c.snapshotOwner(snapshotID)
+	if err != nil {
+		return cloud.Snapshot{}, err
+	}
+	snapshot, err := client.GetSnapshot(ctx, id)
+	if err == nil && snapshot.Failed {
+		err = cause.Errorf(cloud.ErrPrecondition, "snapshot %s is in EC2's error state (%s): delete it, and take another",
+			snapshot.Handle, cmp.Or(snapshot.Failure, "no reason given"))
+	}
+	return snapshot, err
+}
+
+func (c *controller) snapshotOwner(snapshotID string) (cloud.Snapshots, cloud.SnapshotID, error) {
+	handle, err := cloud.ParseSnapshotHandle(snapshotID)
+	if err != nil {
+		return nil, "", err
+	}
+	client, err := c.Backends.Snapshots(handle)
+	return client, handle.ID, err
+}
+
+// snapshotsBeside returns the client of the backend that has a volume, and so its snapshots.
+func (c *controller) snapshotsBeside(volume cloud.Handle) (cloud.Snapshots, error) {
+	return c.Backends.Snapshots(cloud.SnapshotHandle{Account: volume.Account, Region: volume.Region})
+}
+
+func snapshotReply(snapshot cloud.Snapshot) *csi.Snapshot {
+	return &csi.Snapshot{
+		SnapshotId:     snapshot.Handle.String(),
+		SourceVolumeId: snapshot.Source.String(),
+		SizeBytes:      snapshot.Size.Bytes(),
+		CreationTime:   timestamppb.New(snapshot.Started),
+		ReadyToUse:     snapshot.Ready,
+	}
+}

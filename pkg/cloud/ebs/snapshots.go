@@ -1,14 +1,134 @@
 package ebs
 
-import "github.com/zonal-csi/zonal/pkg/cloud"
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+// snapshotNameTag holds a snapshot's CSI name.
+const snapshotNameTag = "CSIVolumeSnapshotName"
 
 // snapshots is a connection's side for snapshots. It implements cloud.Snapshots.
 type snapshots struct {
-	cloud.Snapshots
-	*Connection
+	c *Connection
+	// opened is the latest moment at which a controller that this one replaced may have sent a request.
+	opened time.Time
+
+	byID     *watcher[cloud.SnapshotID, *snapshot]
+	byName   *watcher[string, []*snapshot]
+	bySource *watcher[cloud.VolumeID, []*snapshot]
+	all      *watcher[cloud.VolumeID, []*snapshot]
+
+	// What this process did lately, which reads may not show yet, or never do.
+	takings *memory[string, taking]
+	taken   *memory[cloud.SnapshotID, time.Time]
+	// newest is the last snapshot taken of each volume and, under "", of any.
+	newest  *memory[cloud.VolumeID, cloud.SnapshotID]
+	deleted *memory[cloud.SnapshotID, time.Time]
+	options *memory[cloud.SnapshotID, snapshotOptions]
 }
 
-func newSnapshots(c *Connection) *snapshots { return &snapshots{Connection: c} }
+func newSnapshots(c *Connection) *snapshots {
+	s := &snapshots{
+		c:       c,
+		opened:  time.Now(),
+		takings: newMemory[string, taking](retryMemory + c.lag.memory()),
+		taken:   newMemory[cloud.SnapshotID, time.Time](c.lag.memory()),
+		newest:  newMemory[cloud.VolumeID, cloud.SnapshotID](c.lag.memory()),
+		deleted: newMemory[cloud.SnapshotID, time.Time](longestPending),
+		options: newMemory[cloud.SnapshotID, snapshotOptions](retryMemory),
+	}
+	s.byID = newWatcher(s.fetchByID)
+	s.byName = newWatcher(s.fetchByName)
+	s.bySource = newWatcher(s.fetchBySource)
+	s.all = newWatcher(s.fetchAll)
+	return s
+}
 
 // Snapshots returns the client for the region's snapshots.
-func (c *Connection) Snapshots() cloud.Snapshots { return c.snapshots.Snapshots }
+func (c *Connection) Snapshots() cloud.Snapshots { return c.snapshots }
+
+// snapshot is what we keep of EC2's description. Waiters share it, so nobody changes it.
+type snapshot struct {
+	cloud.Snapshot
+	name  string
+	state types.SnapshotState
+	// completed is by EC2's clock, and zero where EC2 does not say.
+	completed time.Time
+}
+
+func (s *snapshots) snapshotOf(from *types.Snapshot) *snapshot {
+	described := &snapshot{state: from.State, completed: aws.ToTime(from.CompletionTime), Snapshot: cloud.Snapshot{
+		Handle:    cloud.SnapshotHandle{Region: s.c.handleRegion, ID: cloud.SnapshotID(aws.ToString(from.SnapshotId))},
+		Source:    cloud.Handle{Region: s.c.handleRegion, ID: cloud.VolumeID(aws.ToString(from.VolumeId))},
+		Size:      cloud.GiB(aws.ToInt32(from.VolumeSize)),
+		Started:   aws.ToTime(from.StartTime),
+		Ready:     from.State == types.SnapshotStateCompleted,
+		Failed:    from.State == types.SnapshotStateError,
+		Failure:   aws.ToString(from.StateMessage),
+		Encrypted: aws.ToBool(from.Encrypted),
+	}}
+	for _, tag := range from.Tags {
+		if aws.ToString(tag.Key) == snapshotNameTag {
+			described.name = aws.ToString(tag.Value)
+		}
+	}
+	return described
+}
+
+func (s *snapshot) pending() bool { return s.state == types.SnapshotStatePending }
+
+// describe returns snapshots in the order of their ids, each once.
+func (s *snapshots) describe(ctx context.Context, filters []types.Filter, owners ...string) ([]*snapshot, *callError) {
+	var found []*snapshot
+	in := &ec2.DescribeSnapshotsInput{Filters: filters, OwnerIds: owners, MaxResults: aws.Int32(1000)}
+	err := eachPage(ctx, s.c, describeSnapshots, s.c.api.DescribeSnapshots, in, &in.NextToken, func(out *ec2.DescribeSnapshotsOutput) *string {
+		for i := range out.Snapshots {
+			found = append(found, s.snapshotOf(&out.Snapshots[i]))
+		}
+		return out.NextToken
+	})
+	slices.SortFunc(found, func(a, b *snapshot) int { return cmp.Compare(a.Handle.ID, b.Handle.ID) })
+	return slices.CompactFunc(found, func(a, b *snapshot) bool { return a.Handle == b.Handle }), err
+}
+
+// fetchByID alone names no owner: a snapshot that another account shares can be restored too.
+func (s *snapshots) fetchByID(ctx context.Context, ids []cloud.SnapshotID) (map[cloud.SnapshotID]*snapshot, *callError) {
+	described, err := s.describe(ctx, literalFilter("snapshot-id", ids))
+	found := map[cloud.SnapshotID]*snapshot{}
+	for _, one := range described {
+		found[one.Handle.ID] = one
+	}
+	return found, err
+}
+
+func (s *snapshots) fetchByName(ctx context.Context, names []string) (map[string][]*snapshot, *callError) {
+	described, err := s.describe(ctx, literalFilter("tag:"+snapshotNameTag, names), "self")
+	found := map[string][]*snapshot{}
+	for _, one := range described {
+		found[one.name] = append(found[one.name], one)
+	}
+	return found, err
+}
+
+func (s *snapshots) fetchBySource(ctx context.Context, ids []cloud.VolumeID) (map[cloud.VolumeID][]*snapshot, *callError) {
+	described, err := s.describe(ctx, literalFilter("volume-id", ids), "self")
+	found := map[cloud.VolumeID][]*snapshot{}
+	for _, one := range described {
+		found[one.Source.ID] = append(found[one.Source.ID], one)
+	}
+	return found, err
+}
+
+func (s *snapshots) fetchAll(ctx context.Context, _ []cloud.VolumeID) (map[cloud.VolumeID][]*snapshot, *callError) {
+	described, err := s.describe(ctx, nil, "self")
+	return map[cloud.VolumeID][]*snapshot{"": described}, err
+}

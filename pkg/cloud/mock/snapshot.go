@@ -35,6 +35,35 @@ func (m *MockSnapshots) EXPECT() *MockSnapshotsMockRecorder {
 	return m.recorder
 }
 
+// CreateSnapshot mocks base method.
+func (m *MockSnapshots) CreateSnapshot(ctx context.Context, spec cloud.SnapshotSpec) (cloud.Snapshot, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "CreateSnapshot", ctx, spec)
+	ret0, _ := ret[0].(cloud.Snapshot)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// CreateSnapshot indicates an expected call of CreateSnapshot.
+func (mr *MockSnapshotsMockRecorder) CreateSnapshot(ctx, spec interface{}) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "CreateSnapshot", reflect.TypeOf((*MockSnapshots)(nil).CreateSnapshot), ctx, spec)
+}
+
+// DeleteSnapshot mocks base method.
+func (m *MockSnapshots) DeleteSnapshot(ctx context.Context, id cloud.SnapshotID) error {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "DeleteSnapshot", ctx, id)
+	ret0, _ := ret[0].(error)
+	return ret0
+}
+
+// DeleteSnapshot indicates an expected call of DeleteSnapshot.
+func (mr *MockSnapshotsMockRecorder) DeleteSnapshot(ctx, id interface{}) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "DeleteSnapshot", reflect.TypeOf((*MockSnapshots)(nil).DeleteSnapshot), ctx, id)
+}
+
 // GetSnapshot mocks base method.
 func (m *MockSnapshots) GetSnapshot(ctx context.Context, id cloud.SnapshotID) (cloud.Snapshot, error) {
 	m.ctrl.T.Helper()
@@ -48,4 +77,19 @@ func (m *MockSnapshots) GetSnapshot(ctx context.Context, id cloud.SnapshotID) (c
 func (mr *MockSnapshotsMockRecorder) GetSnapshot(ctx, id interface{}) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "GetSnapshot", reflect.TypeOf((*MockSnapshots)(nil).GetSnapshot), ctx, id)
+}
+
+// ListSnapshots mocks base method.
+func (m *MockSnapshots) ListSnapshots(ctx context.Context, source cloud.VolumeID) ([]cloud.Snapshot, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "ListSnapshots", ctx, source)
+	ret0, _ := ret[0].([]cloud.Snapshot)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// ListSnapshots indicates an expected call of ListSnapshots.
+func (mr *MockSnapshotsMockRecorder) ListSnapshots(ctx, source interface{}) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ListSnapshots", reflect.TypeOf((*MockSnapshots)(nil).ListSnapshots), ctx, source)
 }

@@ -1,0 +1,70 @@
+package driver
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+// A page's token names its last snapshot. Unlike EC2's own, it suits any page size, and outlasts both
+// the controller and that snapshot.
+const snapshotTokenPrefix = "after:"
+
+var snapshotToken = regexp.MustCompile(`^` + snapshotTokenPrefix + `snap-[0-9a-f]{1,32}$`)
+
+// errBadToken is Aborted, as the CSI spec has it.
+var errBadToken = cause.Errorf(cloud.ErrNeedsAttention, "bad list token")
+
+func (c *controller) ListSnapshots(ctx context.Context, request *csi.ListSnapshotsRequest) (*csi.ListSnapshotsResponse, error) {
+	most, token := int(request.GetMaxEntries()), request.GetStartingToken()
+	switch {
+	case most < 0:
+		return nil, invalid("max_entries is %d: give a positive number, or 0 for no limit", most)
+	case token != "" && !snapshotToken.MatchString(token):
+		return nil, cause.Errorf(errBadToken, "starting_token %.64q is not one that ListSnapshots gave: start again without it", token)
+	}
+	found, err := c.matchingSnapshots(ctx, strings.TrimSpace(request.GetSnapshotId()), strings.TrimSpace(request.GetSourceVolumeId()))
+	if err != nil {
+		return &csi.ListSnapshotsResponse{}, absenceIsSuccess(err)
+	}
+
+	last := cloud.SnapshotID(strings.TrimPrefix(token, snapshotTokenPrefix))
+	found = slices.DeleteFunc(found, func(snapshot cloud.Snapshot) bool { return snapshot.Handle.ID <= last })
+	reply := &csi.ListSnapshotsResponse{}
+	if most > 0 && len(found) > most {
+		found = found[:most]
+		reply.NextToken = snapshotTokenPrefix + string(found[most-1].Handle.ID)
+	}
+	for _, snapshot := range found {
+		reply.Entries = append(reply.Entries, &csi.ListSnapshotsResponse_Entry{Snapshot: snapshotReply(snapshot)})
+	}
+	return reply, nil
+}
+
+// matchingSnapshots applies each filter that is set. With neither, it lists the home region.
+func (c *controller) matchingSnapshots(ctx context.Context, snapshotID, sourceID string) (_ []cloud.Snapshot, err error) {
+	var source cloud.Handle
+	if sourceID != "" {
+		if source, err = cloud.ParseHandle(sourceID); err != nil {
+			return nil, err
+		}
+	}
+	if snapshotID != "" {
+		snapshot, err := c.soundSnapshot(ctx, snapshotID)
+		if err != nil || (sourceID != "" && snapshot.Source.ID != source.ID) {
+			return nil, err
+		}
+		return []cloud.Snapshot{snapshot}, nil
+	}
+	client, err := c.snapshotsBeside(source)
+	if err != nil {
+		return nil, err
+	}
+	return client.ListSnapshots(ctx, source.ID)
+}
