@@ -9,6 +9,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/zonal-csi/zonal/internal/cli"
+	"github.com/zonal-csi/zonal/internal/telemetry"
 	"github.com/zonal-csi/zonal/internal/version"
 	"github.com/zonal-csi/zonal/pkg/driver"
 )
@@ -23,12 +24,34 @@ func run(ctx context.Context, args []string) error {
 	if opts.version {
 		return version.Print(os.Stdout)
 	}
-	if opts.mode == hookMode {
-		return runPreStopHook(ctx, opts)
+	if err := opts.logging.Start(); err != nil {
+		return err
 	}
+	if opts.mode == hookMode {
+		return opts.logging.Report(runPreStopHook(ctx, opts))
+	}
+	return opts.logging.Report(serve(ctx, opts))
+}
+
+func serve(ctx context.Context, opts *options) error {
+	metrics := newMetrics(opts)
 	config, err := assemble(ctx, opts)
 	if err != nil {
 		return err
+	}
+	if metrics != nil {
+		stop, err := serveMetrics(ctx, opts, metrics, config.Node)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	if opts.tracing {
+		var stop func()
+		if config.Stats, stop, err = telemetry.StartTracing(ctx, "ebs-csi-"+string(opts.mode)); err != nil {
+			return fmt.Errorf("--enable-otel-tracing: %w", err)
+		}
+		defer stop()
 	}
 	listener, err := driver.Listen(ctx, opts.endpoint)
 	if err != nil {

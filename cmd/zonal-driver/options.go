@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -38,6 +39,7 @@ type options struct {
 	config driver.Config
 	instanceOptions
 	controllerOptions
+	telemetryOptions
 	nodeOptions
 }
 
@@ -53,7 +55,8 @@ func (o *options) flagSet() *pflag.FlagSet {
 	o.addInstanceFlags(flags)
 	o.addControllerFlags(flags)
 	o.addNodeFlags(flags)
-	cli.AddLogFlags(flags)
+	cli.UnsupportedSwitch(flags, "windows-host-process", "the driver runs on Linux only")
+	o.addTelemetryFlags(flags)
 	return flags
 }
 
@@ -70,6 +73,8 @@ func parseOptions(args []string) (*options, error) {
 			err = fmt.Errorf("unexpected argument %q: write a switch's value after =, as in --zone-fallback=%s", word, word)
 		case i > 0:
 			err = fmt.Errorf("unexpected argument %q: there is one mode, and the rest are flags", word)
+		case strings.EqualFold(strings.TrimSpace(word), "metadataLabeler"):
+			err = errors.New("the metadataLabeler mode is not supported: remove its container, and let nodes use --metadata-sources=imds,kubernetes")
 		default:
 			o.mode, err = suggest.OneOf("mode", word, []mode{allMode, controllerMode, nodeMode, hookMode})
 		}
@@ -85,5 +90,5 @@ func (o *options) check() error {
 	if !driverNamePattern.MatchString(o.config.Name) {
 		return fmt.Errorf("--driver-name %q must be up to 63 letters, digits, dashes and dots, and start and end with a letter or digit", o.config.Name)
 	}
-	return cmp.Or(o.checkInstance(), o.checkController(), o.checkNode())
+	return cmp.Or(o.checkInstance(), o.checkController(), o.checkNode(), o.checkTelemetry())
 }

@@ -21,20 +21,35 @@ func TestOptionsAreReadAsTyped(t *testing.T) {
 	}
 }
 
+func TestUnsupportedFlagsMayKeepTheirDefaults(t *testing.T) {
+	if _, err := parseOptions([]string{"--windows-host-process=False", "--log-text-split-stream=false", "--log-json-info-buffer-size=0"}); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestBadOptionsNameTheirCause(t *testing.T) {
 	for args, want := range map[string]string{
-		"controler":                "did you mean \"controller\"",
-		"node controller":          "one mode",
-		"--zone-fallback false":    "after =",
-		"--zone-falback":           "did you mean --zone-fallback",
-		"-endpoint=unix:///x":      "did you mean --endpoint",
-		"--expansion-mode=offlin":  "did you mean \"offline\"",
-		"--driver-name=not_valid!": "--driver-name",
-		"--default-zone=us-west-2": "zone name",
-		"--default-zone=a":         "zone name",
-		"--read-lag-bound=0s":      "above 0",
-		"--max-filesystem-tools=0": "at least 1",
-		"--volume-attach-limit=-2": "-1 or more",
+		"controler":                                               "did you mean \"controller\"",
+		"metadataLabeler":                                         "not supported",
+		"--windows-host-process":                                  "not supported",
+		"--log-json-split-stream=true":                            "not supported",
+		"--log-text-info-buffer-size=2Ki":                         "not supported",
+		"--logging-format=jsn":                                    "did you mean \"json\"",
+		"--http-endpoint=3301":                                    "HOST:PORT",
+		"--csi-mount-point-prefix=var/lib":                        "absolute",
+		"--http-endpoint=:1 --metrics-key-file=k":                 "each other",
+		"--metrics-cert-file=c --metrics-key-file=k":              "need --http-endpoint",
+		"node controller":                                         "one mode",
+		"--zone-fallback false":                                   "after =",
+		"--zone-falback":                                          "did you mean --zone-fallback",
+		"-endpoint=unix:///x":                                     "did you mean --endpoint",
+		"--expansion-mode=offlin":                                 "did you mean \"offline\"",
+		"--driver-name=not_valid!":                                "--driver-name",
+		"--default-zone=us-west-2":                                "zone name",
+		"--default-zone=a":                                        "zone name",
+		"--read-lag-bound=0s":                                     "above 0",
+		"--max-filesystem-tools=0":                                "at least 1",
+		"--volume-attach-limit=-2":                                "-1 or more",
 		"--volume-attach-limit=5 --reserved-volume-attachments=1": "exclude each other",
 	} {
 		if _, err := parseOptions(strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {

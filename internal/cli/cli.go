@@ -4,7 +4,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -18,6 +17,9 @@ import (
 	"github.com/zonal-csi/zonal/internal/suggest"
 )
 
+// errReported ends a command whose error is in the log already.
+var errReported = errors.New("see the log")
+
 // Main runs a command until it ends or is told to stop, and exits with its status.
 func Main(name string, run func(ctx context.Context, args []string) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
@@ -25,7 +27,9 @@ func Main(name string, run func(ctx context.Context, args []string) error) {
 	err := run(ctx, os.Args[1:])
 	klog.Flush()
 	if err != nil && !errors.Is(err, pflag.ErrHelp) {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		if !errors.Is(err, errReported) {
+			fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		}
 		os.Exit(1)
 	}
 }
@@ -37,15 +41,6 @@ func NewFlagSet(usage string) *pflag.FlagSet {
 	flags.SetOutput(io.Discard)
 	flags.Usage = func() { fmt.Printf("%s\n\nFlags:\n%s", usage, flags.FlagUsagesWrapped(100)) }
 	return flags
-}
-
-// AddLogFlags adds klog's flags for verbosity.
-func AddLogFlags(flags *pflag.FlagSet) {
-	all := flag.NewFlagSet("", flag.ContinueOnError)
-	klog.InitFlags(all)
-	for _, name := range []string{"v", "vmodule", "logtostderr"} {
-		flags.AddGoFlag(all.Lookup(name))
-	}
 }
 
 // Parse parses args. For an unknown flag, its error names the nearest known one.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/stats"
 	"k8s.io/klog/v2"
 
 	"github.com/zonal-csi/zonal/pkg/mounter"
@@ -31,11 +32,29 @@ type Config struct {
 
 	Controller *ControllerConfig
 	Node       *NodeConfig
+
+	// Observer, if set, is told of each call.
+	Observer Observer
+	// Stats, if set, is the server's stats handler, which is how calls are traced.
+	Stats stats.Handler
+}
+
+// Observer measures calls.
+type Observer interface {
+	// Begin returns the context to run a call in, and a function to call with its gRPC code.
+	Begin(ctx context.Context, method string) (_ context.Context, end func(code string))
 }
 
 // Serve serves CSI on listener until ctx ends, and then gives the calls in flight a bounded time.
 func Serve(ctx context.Context, listener net.Listener, config Config) error {
-	server := grpc.NewServer(grpc.ChainUnaryInterceptor(report, contain, answerInTime))
+	options := []grpc.ServerOption{grpc.UnknownServiceHandler(refuseUnknown)}
+	if config.Stats != nil {
+		options = append(options, grpc.StatsHandler(config.Stats))
+	}
+	if config.Observer != nil {
+		options = append(options, grpc.ChainUnaryInterceptor(measure(config.Observer)))
+	}
+	server := grpc.NewServer(append(options, grpc.ChainUnaryInterceptor(report, contain, answerInTime))...)
 	csi.RegisterIdentityServer(server, &identity{config: config})
 	if config.Controller != nil {
 		csi.RegisterControllerServer(server, newController(config))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -18,6 +19,26 @@ const (
 	// replyMargin is the most that is taken off a deadline to get the reply back.
 	replyMargin = time.Second
 )
+
+// measure stands outside report, so that it sees the code that the caller gets.
+func measure(observer Observer) grpc.UnaryServerInterceptor {
+	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		ctx, end := observer.Begin(ctx, path.Base(info.FullMethod))
+		reply, err := handler(ctx, request)
+		end(status.Code(err).String())
+		return reply, err
+	}
+}
+
+// refuseUnknown answers the calls of services that are not registered.
+func refuseUnknown(_ any, stream grpc.ServerStream) error {
+	method, _ := grpc.MethodFromServerStream(stream)
+	if strings.HasPrefix(method, "/modify.v1.Modify/") {
+		return status.Error(codes.Unimplemented,
+			"modifying a volume through annotations is not supported: use a VolumeAttributesClass, and remove the volumemodifier container")
+	}
+	return status.Errorf(codes.Unimplemented, "this plugin does not serve %.200q: check its mode, and the socket that the caller uses", method)
+}
 
 // report maps a call's error to its status, and logs the call. It logs chosen fields only: secrets,
 // mount flags and contexts never reach the log.

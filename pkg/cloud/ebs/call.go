@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"k8s.io/klog/v2"
 
+	"github.com/zonal-csi/zonal/internal/telemetry/waits"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -32,7 +33,7 @@ func attempt[In, Out any](ctx context.Context, c *Connection, act action, send o
 			advice: "give the controller an IAM role or keys",
 		}
 	}
-	ticket, err := c.pacers[act].wait(ctx)
+	ticket, err := c.awaitTurn(ctx, act)
 	if err != nil {
 		return nil, &callError{
 			action: act, kind: cloud.ErrUnavailable, unsent: true, advice: adviceThrottled,
@@ -43,14 +44,19 @@ func attempt[In, Out any](ctx context.Context, c *Connection, act action, send o
 	// behind the back of the volume's next operation.
 	sendCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTimeout)
 	defer cancel()
-	out, err := send(sendCtx, in)
+	sent := exchange{Request: Request{Action: string(act)}, region: c.region, began: time.Now()}
+	answered := waits.On(ctx, waits.EC2)
+	out, err := send(sendCtx, in, sent.noteID)
+	answered()
 	if err == nil {
+		c.observe(ctx, sent, nil)
 		c.pacers[act].accepted(ticket)
 		klog.V(5).InfoS("EC2 call", "action", act, "region", c.region, "took", time.Since(ticket.issued))
 		return out, nil
 	}
 
 	failure := classify(act, err)
+	c.observe(ctx, sent, failure)
 	klog.V(4).InfoS("EC2 call failed", "action", act, "region", c.region, "took", time.Since(ticket.issued), "err", failure.Error())
 	if failure.throttled {
 		c.pacers[act].throttled(ticket)
@@ -59,6 +65,14 @@ func attempt[In, Out any](ctx context.Context, c *Connection, act action, send o
 		cache.Invalidate()
 	}
 	return nil, failure
+}
+
+func (c *Connection) awaitTurn(ctx context.Context, act action) (ticket, error) {
+	defer waits.On(ctx, waits.Pacing)()
+	began := time.Now()
+	leave, err := c.pacers[act].wait(ctx)
+	c.observer.Paced(string(act), time.Since(began))
+	return leave, err
 }
 
 // checkCredentials fetches them ahead of the call, so that their absence is not taken for a lost request.
@@ -92,10 +106,15 @@ func mutate[In, Out any](ctx context.Context, c *Connection, act action, send op
 		}
 		// Each ModifyVolume that lands spends one of four a day, so it is never sent twice on a guess.
 		repeatable := failure.passing && (act != modifyVolume || !failure.uncertain)
-		if !repeatable || throttles == mostThrottles || faults == mostFaults || sleep(ctx, backoff(throttles+faults)) != nil {
+		if !repeatable || throttles == mostThrottles || faults == mostFaults || pause(ctx, throttles+faults) != nil {
 			return nil, failure
 		}
 	}
+}
+
+func pause(ctx context.Context, failures int) error {
+	defer waits.On(ctx, waits.Pacing)()
+	return sleep(ctx, backoff(failures))
 }
 
 // backoff is the pause after so many failures in a row, with jitter.

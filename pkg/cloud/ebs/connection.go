@@ -19,6 +19,7 @@ type Connection struct {
 	lag          lagBound
 	forceAfter   time.Duration
 	pacers       map[action]*pacer
+	observer     Observer
 
 	volumes         *watcher[cloud.VolumeID, *volume]
 	names           *watcher[string, []*volume]
@@ -48,6 +49,7 @@ func (i *Identity) Connect(region string) *Connection {
 		lag:         lag,
 		forceAfter:  i.options.ForceDetachAfter,
 		pacers:      newPacers(),
+		observer:    i.options.Observer,
 		creations:   newMemory[string, creation](retryMemory + lag.memory()),
 		created:     newMemory[cloud.VolumeID, time.Time](lag.memory()),
 		deleted:     newMemory[cloud.VolumeID, time.Time](lag.memory()),
@@ -59,10 +61,10 @@ func (i *Identity) Connect(region string) *Connection {
 	if region != i.options.Region {
 		c.handleRegion = region
 	}
-	c.volumes = newWatcher(c.fetchVolumes)
-	c.names = newWatcher(c.fetchNames)
+	c.volumes = newWatcher(sighted(c.fetchVolumes, c.sawVolume))
+	c.names = newWatcher(sighted(c.fetchNames, c.sawName))
 	c.instances = newWatcher(c.fetchInstances)
-	c.modifications = newWatcher(c.fetchModifications)
+	c.modifications = newWatcher(sighted(c.fetchModifications, c.sawModification))
 	c.zones.watcher = newWatcher(c.fetchZones)
 	c.initializations = newWatcher(c.fetchInitializations)
 	c.snapshots = newSnapshots(c)

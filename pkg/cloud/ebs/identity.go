@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -32,6 +33,12 @@ type Options struct {
 	ForceDetachAfter time.Duration
 	// HTTPClient, if set, carries the EC2 calls.
 	HTTPClient *http.Client
+	// UserAgentExtra, if set, is added to the user agent.
+	UserAgentExtra string
+	// LogRequests logs each EC2 request and response, without credentials.
+	LogRequests bool
+	// Observer, if set, is told of each request and of what is pending.
+	Observer Observer
 }
 
 // Identity is a set of credentials, from which connections to regions are made.
@@ -51,11 +58,14 @@ func ConfiguredRegion(ctx context.Context) (string, error) {
 
 // NewIdentity uses the SDK's credential chain. Credentials are fetched on first use.
 func NewIdentity(ctx context.Context, options Options) (*Identity, error) {
-	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(options.Region))
+	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(options.Region), config.WithLogger(sdkLog{}))
 	if err != nil {
 		return nil, fmt.Errorf("reading the AWS settings: %w", err)
 	}
 	options.LagBound = cmp.Or(options.LagBound, DefaultLagBound)
+	if options.Observer == nil {
+		options.Observer = unobserved{}
+	}
 	return &Identity{options: options, settings: settings}, nil
 }
 
@@ -68,11 +78,21 @@ func (i *Identity) client(region string) *ec2.Client {
 		// We retry ourselves, since we must know whether any attempt may have taken effect.
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		o.APIOptions = append(o.APIOptions, awsmiddleware.AddUserAgentKeyValue("zonal", version.String()))
+		for word := range strings.FieldsSeq(i.options.UserAgentExtra) {
+			if name, value, versioned := strings.Cut(word, "/"); versioned {
+				o.APIOptions = append(o.APIOptions, awsmiddleware.AddUserAgentKeyValue(name, value))
+			} else {
+				o.APIOptions = append(o.APIOptions, awsmiddleware.AddUserAgentKey(word))
+			}
+		}
 		if i.options.Endpoint != "" {
 			o.BaseEndpoint = aws.String(i.options.Endpoint)
 		}
 		if i.options.HTTPClient != nil {
 			o.HTTPClient = i.options.HTTPClient
+		}
+		if i.options.LogRequests {
+			o.HTTPClient = wireLog{next: o.HTTPClient}
 		}
 	})
 }

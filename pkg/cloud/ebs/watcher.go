@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
+
+	"github.com/zonal-csi/zonal/internal/telemetry/waits"
 )
 
 const (
@@ -21,6 +23,8 @@ const (
 	keysPerRead = 200
 	// mostFailedReads in a row end a wait.
 	mostFailedReads = 6
+	// A trace shows a wait's first reads, and then one in so many. Minutes of polls would drown it.
+	tracedReads = 25
 )
 
 // reading is what one read showed of one key. The value is zero if the read did not show it.
@@ -29,10 +33,13 @@ type reading[V any] struct {
 	began time.Time
 }
 
+// fetcher makes one read of keys.
+type fetcher[K comparable, V any] = func(context.Context, []K) (map[K]V, *callError)
+
 // watcher serves every wait on one kind of resource from shared reads, one at a time. It runs only
 // while somebody waits. A caller is only ever given a read that began after it asked.
 type watcher[K comparable, V any] struct {
-	fetch  func(context.Context, []K) (map[K]V, *callError)
+	fetch  fetcher[K, V]
 	budget *rate.Limiter
 	wake   chan struct{}
 
@@ -53,26 +60,27 @@ type waiter[K comparable, V any] struct {
 	result   reading[V]
 	err      *callError
 	failures int
+	// exchanges are the requests that were made on its behalf.
+	exchanges []exchange
 }
 
-func newWatcher[K comparable, V any](fetch func(context.Context, []K) (map[K]V, *callError)) *watcher[K, V] {
+func newWatcher[K comparable, V any](fetch fetcher[K, V]) *watcher[K, V] {
 	return &watcher[K, V]{fetch: fetch, budget: rate.NewLimiter(rate.Every(pollInterval), lookupBurst), wake: make(chan struct{}, 1)}
 }
 
 // watch returns a function that gives a fresh reading of key each time. The first goes out at once
 // if the line is free; later ones come with the shared polls.
 func (w *watcher[K, V]) watch(ctx context.Context, key K) func() (reading[V], error) {
-	first := true
+	reads := 0
 	return func() (reading[V], error) {
-		urgent := first
-		first = false
-		return w.read(ctx, key, urgent)
+		reads++
+		return w.read(ctx, key, reads == 1, reads < tracedReads || reads%tracedReads == 0)
 	}
 }
 
 // lookup gives one reading of key.
 func (w *watcher[K, V]) lookup(ctx context.Context, key K) (reading[V], error) {
-	return w.read(ctx, key, true)
+	return w.read(ctx, key, true, true)
 }
 
 // lookAhead starts a lookup, and returns a function that waits for its result.
@@ -92,7 +100,7 @@ func (w *watcher[K, V]) lookAhead(ctx context.Context, key K) func() (reading[V]
 	}
 }
 
-func (w *watcher[K, V]) read(ctx context.Context, key K, urgent bool) (reading[V], error) {
+func (w *watcher[K, V]) read(ctx context.Context, key K, urgent, traced bool) (reading[V], error) {
 	if ctx.Err() != nil {
 		return reading[V]{}, errTimeUp
 	}
@@ -107,21 +115,30 @@ func (w *watcher[K, V]) read(ctx context.Context, key K, urgent bool) (reading[V
 	}
 	w.mu.Unlock()
 
+	served := waits.On(ctx, waits.EC2)
 	select {
 	case <-me.done:
 	case <-ctx.Done():
 	}
+	served()
 	w.mu.Lock()
-	defer w.mu.Unlock()
 	me.gone = true
+	result, failure, exchanges := me.result, me.err, me.exchanges
+	w.mu.Unlock()
+
+	for _, e := range exchanges {
+		if traced || e.Code != "" {
+			e.trace(ctx, true)
+		}
+	}
 	switch {
-	case me.err != nil:
-		return reading[V]{}, me.err
-	case me.result.began.IsZero():
+	case failure != nil:
+		return reading[V]{}, failure
+	case result.began.IsZero():
 		w.nudge() // The loop may now have nobody left to serve.
 		return reading[V]{}, errTimeUp
 	}
-	return me.result, nil
+	return result, nil
 }
 
 func (w *watcher[K, V]) nudge() {
@@ -137,8 +154,9 @@ func (w *watcher[K, V]) run() {
 		switch {
 		case len(batch) > 0:
 			began := time.Now()
-			values, err := w.fetchSafely(keys)
-			w.deliver(batch, values, err, began)
+			var exchanges []exchange
+			values, err := w.fetchSafely(context.WithValue(context.Background(), exchangesKey{}, &exchanges), keys)
+			w.deliver(batch, values, err, began, exchanges)
 		case wait > 0:
 			timer := time.NewTimer(wait)
 			select {
@@ -153,14 +171,14 @@ func (w *watcher[K, V]) run() {
 }
 
 // fetchSafely turns a panic into a failed read: no request's guard covers this goroutine.
-func (w *watcher[K, V]) fetchSafely(keys []K) (values map[K]V, err *callError) {
+func (w *watcher[K, V]) fetchSafely(ctx context.Context, keys []K) (values map[K]V, err *callError) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			klog.ErrorS(nil, "A read panicked", "cause", cause, "stack", string(debug.Stack()))
 			err = &callError{action: "read", message: "the driver panicked", advice: "report this with the controller's log"}
 		}
 	}()
-	return w.fetch(context.Background(), keys)
+	return w.fetch(ctx, keys)
 }
 
 // nextBatch takes the waiters of the next read off the queue, oldest first. If it is too early it
@@ -203,7 +221,7 @@ func (w *watcher[K, V]) nextBatch() (batch []*waiter[K, V], keys []K, wait time.
 }
 
 // deliver hands a read's result to its waiters. After a passing fault most of them queue again.
-func (w *watcher[K, V]) deliver(batch []*waiter[K, V], values map[K]V, err *callError, began time.Time) {
+func (w *watcher[K, V]) deliver(batch []*waiter[K, V], values map[K]V, err *callError, began time.Time, exchanges []exchange) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
@@ -218,6 +236,7 @@ func (w *watcher[K, V]) deliver(batch []*waiter[K, V], values map[K]V, err *call
 	for _, waiter := range batch {
 		waiter.err = err
 		waiter.failures++
+		waiter.exchanges = append(waiter.exchanges, exchanges...)
 		switch {
 		case err == nil:
 			waiter.result = reading[V]{value: values[waiter.key], began: began}

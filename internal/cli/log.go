@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"errors"
+	"flag"
+	"os"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+)
+
+type logFormat string
+
+const (
+	textFormat logFormat = "text"
+	jsonFormat logFormat = "json"
+)
+
+// AddLogFlags adds klog's flags for verbosity.
+func AddLogFlags(flags *pflag.FlagSet) {
+	all := flag.NewFlagSet("", flag.ContinueOnError)
+	klog.InitFlags(all)
+	for _, name := range []string{"v", "vmodule", "logtostderr"} {
+		flags.AddGoFlag(all.Lookup(name))
+	}
+}
+
+// Logging holds the log flags that Kubernetes' components have in common.
+type Logging struct {
+	format logFormat
+	flush  time.Duration
+}
+
+// AddFlags adds those flags, and klog's.
+func (l *Logging) AddFlags(flags *pflag.FlagSet) {
+	AddLogFlags(flags)
+	Choice(flags, &l.format, "logging-format", "format of the log", textFormat, jsonFormat)
+	flags.DurationVar(&l.flush, "log-flush-frequency", 5*time.Second, "longest time between flushes of the log")
+	for _, format := range []logFormat{textFormat, jsonFormat} {
+		const why = "the log is one unbuffered stream, on standard error"
+		UnsupportedSwitch(flags, "log-"+string(format)+"-split-stream", why)
+		flags.Var(unsupported{off: "0", kind: "quantity", why: why}, "log-"+string(format)+"-info-buffer-size", "not supported: "+why)
+	}
+}
+
+// Start applies the flags to the process.
+func (l *Logging) Start() error {
+	if l.flush <= 0 {
+		return errors.New("--log-flush-frequency must be above 0")
+	}
+	if l.format == jsonFormat {
+		klog.SetLogger(logr.New(newJSONSink(os.Stderr)))
+	}
+	klog.CopyStandardLogTo("ERROR") // net/http and OpenTelemetry report their faults there.
+	klog.StartFlushDaemon(l.flush)
+	return nil
+}
+
+// Report logs the error that ends a command, where the plain line would break the format.
+func (l *Logging) Report(err error) error {
+	if err == nil || l.format != jsonFormat {
+		return err
+	}
+	klog.ErrorSDepth(1, err, "Exiting")
+	return errReported
+}
