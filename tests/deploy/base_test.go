@@ -69,4 +69,5 @@ func TestNodePluginOutlivesWorkloads(t *testing.T) {
 	node := kustomized(t, nil).node(t)
 	equal(t, node.PriorityClassName, "system-node-critical")
 	equal(t, node.Tolerations, []corev1.Toleration{{Operator: corev1.TolerationOpExists}})
+	equal(t, container(t, node, "ebs-plugin").Lifecycle.PreStop.Exec.Command, []string{"/bin/aws-ebs-csi-driver", "pre-stop-hook"})
 }

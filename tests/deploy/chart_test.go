@@ -8,9 +8,12 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
+
+const withSnapshotKinds = "--api-versions=snapshot.storage.k8s.io/v1"
 
 // dropHelmLabels removes them in place, from selectors too.
 func dropHelmLabels(value any) {
@@ -33,12 +36,12 @@ func TestChartEqualsKustomize(t *testing.T) {
 	needHelm(t)
 	settings := map[string][]string{
 		"kubelet-dir":       {"--set=node.kubeletPath=/var/lib/k0s/kubelet"},
-		"metrics":           {"--set=controller.enableMetrics=true"},
+		"metrics":           {"--set=controller.enableMetrics=true", "--set=node.enableMetrics=true"},
 		"offline-expansion": {"--set=expansionMode=offline"},
 		"openshift":         {"--set=openshift=true"},
 		"proxy":             {"--set=proxy.configMap=ebs-csi-proxy", "--set=proxy.caConfigMap=ebs-csi-ca"},
 		"selinux":           {"--set=node.selinux=true"},
-		"snapshots":         {"--set=sidecars.snapshotter.forceEnable=true", "--set=image.hasSnapshots=true"},
+		"snapshots":         {withSnapshotKinds},
 	}
 	equal(t, slices.Sorted(maps.Keys(settings)), components(t))
 	cases := map[string][]string{"base": nil, "all": components(t)}
@@ -92,7 +95,9 @@ additionalDaemonSets:
 }
 
 func TestNodeComponentOnly(t *testing.T) {
-	equal(t, charted(t, `{nodeComponentOnly: true, controller: {enableMetrics: true}}`).keys(), []string{nodeKey, "ServiceAccount/ebs-csi-node-sa"})
+	equal(t, charted(t, `{nodeComponentOnly: true, controller: {enableMetrics: true}}`).keys(), []string{
+		"ClusterRole/ebs-csi-node-role", "ClusterRoleBinding/ebs-csi-node-getter-binding", nodeKey, "ServiceAccount/ebs-csi-node-sa",
+	})
 }
 
 func TestAValueReplacesADefaultThatItCannotStandBeside(t *testing.T) {
@@ -113,7 +118,7 @@ func TestChartFitsWhatTheClusterHas(t *testing.T) {
 	equal(t, get[storagev1.CSIDriver](t, old, "CSIDriver/ebs.csi.aws.com").Spec.NodeAllocatableUpdatePeriodSeconds, nil)
 	equal(t, len(old.keys("ServiceMonitor")), 0)
 
-	monitored := charted(t, `controller: {enableMetrics: true}`, "--api-versions=monitoring.coreos.com/v1")
+	monitored := charted(t, `{controller: {enableMetrics: true}, node: {enableMetrics: true}}`, "--api-versions=monitoring.coreos.com/v1")
 	for _, key := range monitored.keys("Service") {
 		service := get[corev1.Service](t, monitored, key)
 		app, _, err := unstructured.NestedString(monitored["ServiceMonitor/"+service.Name], "spec", "selector", "matchLabels", "app")
@@ -121,5 +126,35 @@ func TestChartFitsWhatTheClusterHas(t *testing.T) {
 			t.Errorf("the monitor of %s selects %q (%v)", key, app, err)
 		}
 	}
-	equal(t, len(monitored.keys("ServiceMonitor")), 5)
+	equal(t, len(monitored.keys("ServiceMonitor")), 7)
+}
+
+func TestAForcedSnapshotterBringsNoClassThatTheClusterWouldRefuse(t *testing.T) {
+	o := charted(t, `sidecars: {snapshotter: {forceEnable: true}}`)
+	container(t, o.controller(t), "csi-snapshotter")
+	equal(t, len(o.keys("VolumeSnapshotClass")), 0)
+}
+
+func TestValuesBecomeTheDriversSettings(t *testing.T) {
+	o := charted(t, read(t, chart+"/ci/everything-values.yaml"))
+	controller := container(t, o.controller(t), "ebs-plugin")
+	hasArgs(t, controller, "--extra-tags=claim={{ .PVCName }},team=storage", "--http-endpoint=0.0.0.0:8080", "--user-agent-extra=helm",
+		"--enable-node-local-volumes", "--aws-sdk-debug-log", "--logging-format=json", "--enable-otel-tracing")
+	equal(t, variable(t, controller, "OTEL_SERVICE_NAME").Value, "ebs-csi-controller")
+	equal(t, variable(t, controller, "OTEL_EXPORTER_OTLP_ENDPOINT").Value, "http://collector.example.com:4317")
+	equal(t, get[corev1.Service](t, o, "Service/ebs-csi-controller").Spec.Ports[0].Port, 8080)
+	hasArgs(t, container(t, o.node(t), "ebs-plugin"), "--metadata-sources=kubernetes,imds", "--legacy-xfs", "--logging-format=json")
+}
+
+func TestThePluginToleratesTheTaintThatItLifts(t *testing.T) {
+	tolerations := charted(t, `node: {tolerateAllTaints: false}`).node(t).Tolerations
+	if !slices.Contains(tolerations, corev1.Toleration{Key: "ebs.csi.aws.com/agent-not-ready", Operator: corev1.TolerationOpExists}) {
+		t.Errorf("got %v", tolerations)
+	}
+}
+
+func TestWithoutMutationTheNodeNeitherMayNorTriesToPatch(t *testing.T) {
+	o := charted(t, `node: {serviceAccount: {disableMutation: true}}`)
+	equal(t, get[rbacv1.ClusterRole](t, o, "ClusterRole/ebs-csi-node-role").Rules[0].Verbs, []string{"get", "list", "watch"})
+	equal(t, variable(t, container(t, o.node(t), "ebs-plugin"), "DISABLE_TAINT_WATCHER").Value, "true")
 }

@@ -53,23 +53,32 @@ func TestOnlyOfflineExpansionLetsTheResizerWatchPods(t *testing.T) {
 	}
 }
 
-func TestEachMetricsServiceReachesASidecarThatListens(t *testing.T) {
+func TestEachMetricsServiceReachesAContainerThatListens(t *testing.T) {
 	o := kustomized(t, []string{"metrics", "snapshots"})
 	listening := map[string]int32{}
-	for _, c := range o.controller(t).Containers {
-		for _, port := range c.Ports {
-			if address := flagValue(c, "--http-endpoint=") + flagValue(c, "--metrics-address="); address == ":"+strconv.Itoa(int(port.ContainerPort)) {
-				listening[port.Name] = port.ContainerPort
+	for app, pod := range map[string]corev1.PodSpec{"ebs-csi-controller": o.controller(t), "ebs-csi-node": o.node(t)} {
+		for _, c := range pod.Containers {
+			for _, port := range c.Ports {
+				address := flagValue(c, "--http-endpoint=") + flagValue(c, "--metrics-address=")
+				if strings.HasPrefix(port.Name, "metrics") && address == ":"+strconv.Itoa(int(port.ContainerPort)) {
+					listening[app+"/"+port.Name] = port.ContainerPort
+				}
 			}
 		}
 	}
 	served := map[string]int32{}
 	for _, key := range o.keys("Service") {
-		port := get[corev1.Service](t, o, key).Spec.Ports[0]
-		served[port.TargetPort.StrVal] = port.Port
+		service := get[corev1.Service](t, o, key).Spec
+		served[service.Selector["app"]+"/"+service.Ports[0].TargetPort.StrVal] = service.Ports[0].Port
 	}
 	equal(t, served, listening)
-	equal(t, len(served), 5)
+	equal(t, len(served), 7)
+}
+
+func TestNVMeMetricsFollowKubeletsDirectory(t *testing.T) {
+	plugin := container(t, kustomized(t, []string{"metrics", "kubelet-dir"}).node(t), "ebs-plugin")
+	plugin.Args = expandedArgs(plugin)
+	hasArgs(t, plugin, "--csi-mount-point-prefix=/var/lib/k0s/kubelet/plugins/kubernetes.io/csi/ebs.csi.aws.com/")
 }
 
 func TestProxyCarriesAWSCallsButNotLocalOnes(t *testing.T) {

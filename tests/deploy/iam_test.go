@@ -15,7 +15,7 @@ type statement struct {
 	Sid, Effect, Resource string
 	Action                []string
 	Principal             map[string]string
-	Condition             map[string]map[string]string
+	Condition             map[string]map[string]any
 }
 
 func glob(t *testing.T, pattern string) []string {
@@ -60,21 +60,30 @@ func TestPolicyAllowsWhatTheDriverCallsAndNoMore(t *testing.T) {
 	equal(t, allowed, called)
 }
 
-func TestPolicyChangesOnlyTheDriversVolumes(t *testing.T) {
+func TestPolicyChangesOnlyTheDriversResources(t *testing.T) {
 	const tag = "ebs.csi.aws.com/cluster"
 	if !strings.Contains(read(t, "../../docs/parameters.md"), "| `"+tag+"` = `true` | Always |") {
 		t.Error("not every volume is documented to have", tag)
 	}
+	creators := map[string][]any{"volume/*": {"CopyVolumes", "CreateVolume"}, "snapshot/*": {"CreateSnapshot"}}
 	for _, s := range policy(t, "policy.json") {
+		resource := strings.TrimPrefix(s.Resource, "arn:aws:ec2:*:*:")
 		for _, action := range s.Action {
-			want := map[string]string{"aws:ResourceTag/" + tag: "true"}
+			action = strings.TrimPrefix(action, "ec2:")
+			want := map[string]any{"aws:ResourceTag/" + tag: "true"}
 			switch {
-			case strings.HasPrefix(action, "ec2:Describe"), strings.HasSuffix(s.Resource, ":instance/*"):
+			case strings.HasPrefix(action, "Describe"), resource == "instance/*":
 				want = nil
-			case action == "ec2:CreateVolume":
-				want = map[string]string{"aws:RequestTag/" + tag: "true"}
-			case action == "ec2:CreateTags":
-				want = map[string]string{"ec2:CreateAction": "CreateVolume"}
+			case slices.Contains(creators[resource], any(action)):
+				want = map[string]any{"aws:RequestTag/" + tag: "true"}
+			case action == "CreateTags" && len(s.Action) == 1:
+				want = map[string]any{"ec2:CreateAction": creators[resource]}
+			case strings.HasSuffix(action, "Tags"):
+				// A DeleteTags that names no key removes them all.
+				equal(t, s.Condition["Null"], map[string]any{"aws:TagKeys": "false"})
+				if kept, _ := s.Condition["ForAllValues:StringNotEquals"]["aws:TagKeys"].([]any); !slices.Contains(kept, any(tag)) {
+					t.Errorf("%s may change %s", action, tag)
+				}
 			}
 			equal(t, s.Condition["StringEquals"], want)
 		}
@@ -84,7 +93,7 @@ func TestPolicyChangesOnlyTheDriversVolumes(t *testing.T) {
 func TestTrustPoliciesNameTheControllersAccount(t *testing.T) {
 	account := kustomized(t, nil).controller(t).ServiceAccountName
 	for name, want := range map[string]string{"trust-irsa.json": "system:serviceaccount:kube-system:" + account, "trust-pod-identity.json": account} {
-		if got := policy(t, name)[0].Condition["StringEquals"]; !slices.Contains(slices.Collect(maps.Values(got)), want) {
+		if got := policy(t, name)[0].Condition["StringEquals"]; !slices.Contains(slices.Collect(maps.Values(got)), any(want)) {
 			t.Errorf("%s has %v", name, got)
 		}
 	}

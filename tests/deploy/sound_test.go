@@ -48,6 +48,9 @@ func checkSound(t *testing.T, o objects) {
 			get[storagev1.CSIDriver](t, o, key)
 		case "StorageClass":
 			get[storagev1.StorageClass](t, o, key)
+		case "VolumeSnapshotClass":
+			equal[any](t, o[key]["driver"], "ebs.csi.aws.com")
+			container(t, o.controller(t), "csi-snapshotter")
 		default:
 			t.Errorf("%s is of a kind that is not checked", key)
 		}
@@ -59,9 +62,26 @@ func checkBinding(t *testing.T, o objects, binding rbacv1.RoleBinding) {
 	role := get[rbacv1.Role](t, o, binding.RoleRef.Kind+"/"+binding.RoleRef.Name)
 	for _, subject := range binding.Subjects {
 		equal(t, subject.Namespace, get[corev1.ServiceAccount](t, o, subject.Kind+"/"+subject.Name).Namespace)
-		// The node plugin is root on every node, so it gets no right to anything in the API.
-		if subject.Name == "ebs-csi-node-sa" && slices.ContainsFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return !slices.Equal(r.Verbs, []string{"use"}) }) {
-			t.Errorf("the node has %v", role.Rules)
+		if subject.Name == "ebs-csi-node-sa" {
+			for _, rule := range role.Rules {
+				checkNodeRule(t, rule)
+			}
+		}
+	}
+}
+
+// checkNodeRule keeps the node plugin, which is root on every node, to what the taint and the hook need.
+func checkNodeRule(t *testing.T, rule rbacv1.PolicyRule) {
+	t.Helper()
+	allowed := map[string][]string{
+		"nodes": {"get", "list", "watch", "patch"}, "csinodes": {"get"}, "volumeattachments": {"get", "list", "watch"},
+		"securitycontextconstraints": {"use"},
+	}
+	for _, resource := range rule.Resources {
+		for _, verb := range rule.Verbs {
+			if !slices.Contains(allowed[resource], verb) {
+				t.Errorf("the node may %s %s", verb, resource)
+			}
 		}
 	}
 }
@@ -71,7 +91,7 @@ func checkPod(t *testing.T, o objects, pod corev1.PodSpec) {
 	get[corev1.ServiceAccount](t, o, "ServiceAccount/"+pod.ServiceAccountName)
 	plugin := container(t, pod, "ebs-plugin")
 	// --version checks every other argument, and exits before any AWS setting is read.
-	if output, err := runDriver(t, nil, append(slices.Clone(plugin.Args), "--version")...); err != nil {
+	if output, err := runDriver(t, nil, append(expandedArgs(plugin), "--version")...); err != nil {
 		t.Errorf("the driver refuses %q: %s", plugin.Args, output)
 	}
 
@@ -106,6 +126,17 @@ func checkKubeletPaths(t *testing.T, pod corev1.PodSpec) {
 	equal(t, volume(t, pod, "registration-dir").HostPath.Path, kubelet+"/plugins_registry/")
 	equal(t, volume(t, pod, "plugin-dir").HostPath.Path, kubelet+"/plugins/ebs.csi.aws.com/")
 	equal(t, variable(t, container(t, pod, "node-driver-registrar"), "DRIVER_REG_SOCK_PATH").Value, kubelet+"/plugins/ebs.csi.aws.com/csi.sock")
+}
+
+// expandedArgs replaces each $(NAME), as kubelet does.
+func expandedArgs(c corev1.Container) []string {
+	args := slices.Clone(c.Args)
+	for i := range args {
+		for _, v := range c.Env {
+			args[i] = strings.ReplaceAll(args[i], "$("+v.Name+")", v.Value)
+		}
+	}
+	return args
 }
 
 func flagValue(c corev1.Container, prefix string) string {

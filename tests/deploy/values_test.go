@@ -36,7 +36,7 @@ func TestValuesAreReadAsPeopleTypeThem(t *testing.T) {
 		},
 		"Windows file":     {"\ufeffcontroller:\r\n  region: us-west-2\r\n", `controller: {region: us-west-2}`},
 		"pull secrets":     {`imagePullSecrets: [{name: a}]`, `imagePullSecrets: [a]`},
-		"already the case": {`{controller: {batching: true}, node: {legacyXFS: true, enableWindows: false, serviceAccount: {disableMutation: true}}}`, ""},
+		"already the case": {`{controller: {batching: true}, node: {enableWindows: false}}`, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -66,14 +66,12 @@ func TestChartRefusesWhatItCannotHonourAndNamesIt(t *testing.T) {
 		`node: {kubeletPath: kubelet}`:         "kubeletPath",
 		`image: {tag: 1.10}`:                   "tag",
 
-		`controller: {extraVolumeTags: {a: b}}`:                 "controller.extraVolumeTags is set, but Zonal has no custom tags",
-		`controller: {httpEndpoint: ":8080"}`:                   "controller.httpEndpoint is set",
-		`controller: {loggingFormat: json}`:                     "controller.loggingFormat is set",
-		`controller: {userAgentExtra: mine}`:                    "controller.userAgentExtra is set",
-		`node: {otelTracing: {otelServiceName: a}}`:             "node.otelTracing is set",
-		`node: {metadataSources: kubernetes}`:                   "node.metadataSources is set",
-		`sidecars: {snapshotter: {forceEnable: true}}`:          "Zonal has no snapshots",
-		`volumeSnapshotClasses: [{name: a}]`:                    "Zonal has no snapshots",
+		`controller: {extraVolumeTags: {a: "b,c=d"}}`:           "controller.extraVolumeTags.a has a comma",
+		`controller: {httpEndpoint: "8080"}`:                    "httpEndpoint",
+		`controller: {loggingFormat: xml}`:                      "loggingFormat",
+		`node: {otelTracing: {endpoint: a}}`:                    "endpoint",
+		`node: {metadataSources: metadata-labeler}`:             "Zonal has no metadata labeler",
+		`volumeSnapshotClasses: [{name: a}, {name: a}]`:         "two classes named a",
 		`additionalDaemonSets: {a: {enableWindows: "true"}}`:    "additionalDaemonSets.a.enableWindows is set",
 		`additionalDaemonSets: {a: {namespaceOverride: other}}`: "all DaemonSets share",
 
@@ -118,8 +116,10 @@ func TestEverySwitchActsOrIsRefused(t *testing.T) {
 	found := map[string]bool{}
 	switches(defaults, "", found)
 	// Some switches act only beside these.
-	const values = `{image: {hasSnapshots: true}, controller: {enableMetrics: true}, sidecars: {snapshotter: {forceEnable: true}}}`
-	found["image.hasSnapshots"], found["controller.enableMetrics"], found["sidecars.snapshotter.forceEnable"] = true, true, true
+	const values = `{controller: {enableMetrics: true}, node: {enableMetrics: true}, sidecars: {snapshotter: {forceEnable: true}}}`
+	found["controller.enableMetrics"], found["node.enableMetrics"], found["sidecars.snapshotter.forceEnable"] = true, true, true
+	delete(found, "zonalSnapshotClass.enabled")
+	equal(t, len(charted(t, `zonalSnapshotClass: {enabled: false}`, withSnapshotKinds).keys("VolumeSnapshotClass")), 0)
 	before, err := template(t, values)
 	if err != nil {
 		t.Fatal(err)
@@ -131,7 +131,7 @@ func TestEverySwitchActsOrIsRefused(t *testing.T) {
 			if bytes.Equal(after, before) {
 				t.Error("it changes nothing")
 			}
-			if err != nil && !strings.Contains(err.Error(), path+" is ") && !strings.Contains(err.Error(), "Zonal has no snapshots") {
+			if err != nil && !strings.Contains(err.Error(), path+" is ") {
 				t.Error("the error does not name it:", err)
 			}
 		})

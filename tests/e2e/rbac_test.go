@@ -29,7 +29,8 @@ func TestDriverIsNotClusterAdmin(t *testing.T) {
 			{Verb: "get", Resource: "secrets", Namespace: s.driverNamespace}:                      false,
 			{Verb: "create", Resource: "pods", Namespace: s.driverNamespace}:                      false,
 			{Verb: "delete", Resource: "persistentvolumeclaims", Namespace: s.namespace}:          false,
-			{Verb: "patch", Resource: "nodes"}:                                                    false,
+			{Verb: "patch", Resource: "nodes"}:                                                    w == nodePlugin,
+			{Verb: "delete", Resource: "nodes"}:                                                   false,
 			{Verb: "create", Group: "rbac.authorization.k8s.io", Resource: "clusterrolebindings"}: false,
 			{Verb: "create", Resource: "persistentvolumes"}:                                       w == controller,
 		} {

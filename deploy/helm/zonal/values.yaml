@@ -8,8 +8,6 @@ image:
   pullPolicy: IfNotPresent
   # Put in front of every repository, the sidecars' too.
   containerRegistry: ""
-  # Says that this image's driver has snapshots, which allows the values for them. Zonal's has none.
-  hasSnapshots: false
 imagePullSecrets: []
 
 # Part of the selectors, so it cannot change in an upgrade.
@@ -50,6 +48,9 @@ proxy:
 # The class named zonal: encrypted gp3.
 zonalStorageClass:
   enabled: true
+# The VolumeSnapshotClass named zonal, where the cluster has that kind.
+zonalSnapshotClass:
+  enabled: true
 # The class named ebs-csi-default-sc, marked as the cluster's default.
 defaultStorageClass:
   enabled: false
@@ -63,9 +64,18 @@ controller:
   k8sTagClusterId: ""
   # Tags volumes with the names of their claims.
   extraCreateMetadata: true
+  # For every volume and snapshot. No key or value may hold a comma.
+  extraVolumeTags: {}
   defaultFsType: ext4
+  enableNodeLocalVolumes: false
+  userAgentExtra: ""
   replicaCount: 2
   logLevel: 2
+  # text or json.
+  loggingFormat: text
+  sdkDebugLog: false
+  # Either of otelServiceName and otelExporterEndpoint turns tracing on.
+  otelTracing: {}
   # Flags of the driver, such as --default-zone=us-west-2a.
   additionalArgs: []
   env: []
@@ -129,8 +139,10 @@ controller:
     capabilities: {drop: [ALL]}
   socketDirVolume:
     emptyDir: {}
-  # The sidecars' metrics. The driver has none of its own.
+  # The driver's metrics and the sidecars', each behind a Service.
   enableMetrics: false
+  # Where the driver serves its own, as HOST:PORT. Empty is :3301 with enableMetrics, else nowhere.
+  httpEndpoint: ""
   enablePrometheusAnnotations: true
   # Made along with the metrics, where the cluster has this kind or forceEnable is set.
   serviceMonitor:
@@ -139,15 +151,8 @@ controller:
     interval: 15s
     relabelings: []
 
-  # The driver lacks these features, and the chart refuses them.
-  extraVolumeTags: {}
+  # The driver lacks this feature, and the chart refuses it.
   volumeModificationFeature: {enabled: false}
-  enableNodeLocalVolumes: false
-  httpEndpoint: ""
-  sdkDebugLog: false
-  userAgentExtra: helm
-  loggingFormat: text
-  otelTracing: {}
 
 node:
   enableLinux: true
@@ -157,10 +162,23 @@ node:
   reservedVolumeAttachments: ""
   # Labels volumes with a mount option. Every node must have SELinux.
   selinux: false
-  # Needed where the instances' metadata hop limit is 1.
+  # Reaches instance metadata where its hop limit is 1.
   hostNetwork: false
+  # Tried in order. Empty is imds,kubernetes.
+  metadataSources: ""
+  legacyXFS: false
   namespaceOverride: ""
   logLevel: 2
+  loggingFormat: text
+  otelTracing: {}
+  # The driver's metrics, NVMe statistics among them, on port 3302.
+  enableMetrics: false
+  enablePrometheusAnnotations: true
+  serviceMonitor:
+    forceEnable: false
+    labels: {}
+    interval: 15s
+    relabelings: []
   # Flags of the driver, such as --fsck-policy=never.
   additionalArgs: []
   env: []
@@ -181,9 +199,11 @@ node:
     create: true
     name: ebs-csi-node-sa
     annotations: {}
-    automountServiceAccountToken: false
+    automountServiceAccountToken: true
+    # Withholds the right to patch Nodes, so the start-up taint is not removed.
+    disableMutation: false
   priorityClassName: system-node-critical
-  terminationGracePeriodSeconds: 30
+  terminationGracePeriodSeconds: 60
   tolerateAllTaints: true
   # Used when tolerateAllTaints is off.
   tolerations:
@@ -207,10 +227,6 @@ node:
   # The driver lacks these features, and the chart refuses them.
   enableWindows: false
   windowsHostProcess: false
-  enableMetrics: false
-  metadataSources: imds
-  loggingFormat: text
-  otelTracing: {}
 
 # NAME: {values as under node} adds the DaemonSet ebs-csi-node-NAME. No two may share a node.
 additionalDaemonSets: {}
@@ -263,7 +279,7 @@ sidecars:
       readOnlyRootFilesystem: true
       capabilities: {drop: [ALL]}
   snapshotter:
-    # Adds this sidecar. Needs image.hasSnapshots.
+    # Adds this sidecar even where the cluster has no snapshot CRDs.
     forceEnable: false
     image:
       repository: registry.k8s.io/sig-storage/csi-snapshotter

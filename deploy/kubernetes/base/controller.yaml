@@ -161,6 +161,8 @@ spec:
             - --kube-api-burst=100
             - --workers=100
             - --timeout=60s
+            # Gives the claim's name to the tag templates of a VolumeAttributesClass.
+            - --extra-modify-metadata
             - --v=2
           volumeMounts:
             - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}

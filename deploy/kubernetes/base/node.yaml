@@ -19,8 +19,8 @@ spec:
       serviceAccountName: ebs-csi-node-sa
       # The plugin must outlive every workload on its node, or their volumes cannot be unmounted.
       priorityClassName: system-node-critical
-      # The driver gives the calls in flight 25 s.
-      terminationGracePeriodSeconds: 30
+      # Shared by the pre-stop hook and the 25 s that the driver gives the calls in flight.
+      terminationGracePeriodSeconds: 60
       tolerations:
         - operator: Exists
       nodeSelector:
@@ -50,6 +50,13 @@ spec:
               valueFrom:
                 # With the default left out, a server-side apply over a client-side one is a conflict.
                 fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}
+            # For an argument of the metrics component. The kubelet-dir component can edit it only here.
+            - name: STAGING_DIR
+              value: /var/lib/kubelet/plugins/kubernetes.io/csi/ebs.csi.aws.com/
+          lifecycle:
+            preStop:
+              # Both drivers' images have this path, so the image alone can be rolled back.
+              exec: {command: [/bin/aws-ebs-csi-driver, pre-stop-hook]}
           ports:
             - {name: healthz, containerPort: 9808}
           readinessProbe:

@@ -1,4 +1,3 @@
-# Every rule is a sidecar's. The driver itself never calls Kubernetes.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -8,7 +7,36 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: ebs-csi-node-sa
-automountServiceAccountToken: false
+automountServiceAccountToken: true
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebs-csi-node-role
+rules:
+  # To read metadata where IMDS is out of reach, and to lift the start-up taint once the count is visible.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes]
+    verbs: [get]
+  # For the pre-stop hook.
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebs-csi-node-getter-binding
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: ebs-csi-node-role
+subjects:
+  - kind: ServiceAccount
+    name: ebs-csi-node-sa
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -30,6 +58,16 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes, volumeattachments]
     verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattributesclasses]
+    verbs: [get]
+  # Not left to the snapshots component: the provisioner watches snapshots wherever their CRDs exist.
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshots]
+    verbs: [get, list, watch, update]
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshotcontents]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

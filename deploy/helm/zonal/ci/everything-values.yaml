@@ -1,10 +1,8 @@
-# Everything that needs no third-party CRD. This is for rendering and dry runs: csi-snapshotter
-# would exit beside Zonal's driver.
+# Everything that needs no third-party CRD, for rendering and dry runs.
 image:
   repository: zonal-driver
   tag: v1
   containerRegistry: registry.example.com
-  hasSnapshots: true
 imagePullSecrets: [registry]
 customLabels: {team: storage}
 expansionMode: offline
@@ -32,6 +30,13 @@ controller:
   defaultFsType: xfs
   replicaCount: 3
   enableMetrics: true
+  httpEndpoint: 0.0.0.0:8080
+  extraVolumeTags: {team: storage, claim: "{{ .PVCName }}"}
+  enableNodeLocalVolumes: true
+  userAgentExtra: helm
+  sdkDebugLog: true
+  loggingFormat: json
+  otelTracing: {otelServiceName: ebs-csi-controller, otelExporterEndpoint: "http://collector.example.com:4317"}
   additionalArgs: [--default-zone=us-west-2a]
   env:
     - {name: GOMAXPROCS, value: 2}
@@ -50,6 +55,10 @@ controller:
 node:
   kubeletPath: /var/lib/k0s/kubelet
   selinux: true
+  enableMetrics: true
+  legacyXFS: true
+  metadataSources: kubernetes,imds
+  loggingFormat: json
   hostNetwork: true
   tolerateAllTaints: false
   reservedVolumeAttachments: 2

@@ -1,3 +1,27 @@
+{{/* Where the controller's driver serves its metrics, if it does. Takes the controller's values. */}}
+{{- define "zonal.controller.endpoint" -}}
+{{ .httpEndpoint | default (ternary ":3301" "" .enableMetrics) }}
+{{- end -}}
+
+{{- define "zonal.controller.port" -}}
+{{ include "zonal.controller.endpoint" . | splitList ":" | last }}
+{{- end -}}
+
+{{/* The arguments of the controller's driver. Takes the controller's values. */}}
+{{- define "zonal.controller.args" -}}
+{{- $args := list "controller" "--endpoint=unix:///var/lib/csi/sockets/pluginproxy/csi.sock" -}}
+{{- with include "zonal.controller.endpoint" . }}{{ $args = append $args (print "--http-endpoint=" .) }}{{ end -}}
+{{- $args = append $args "--zone-fallback" -}}
+{{- with .k8sTagClusterId }}{{ $args = append $args (print "--k8s-tag-cluster-id=" .) }}{{ end -}}
+{{- $tags := list -}}
+{{- range $key, $value := include "zonal.strings" .extraVolumeTags | fromYaml }}{{ $tags = append $tags (print $key "=" $value) }}{{ end -}}
+{{- with $tags }}{{ $args = append $args (print "--extra-tags=" (join "," .)) }}{{ end -}}
+{{- with .userAgentExtra }}{{ $args = append $args (print "--user-agent-extra=" .) }}{{ end -}}
+{{- if .enableNodeLocalVolumes }}{{ $args = append $args "--enable-node-local-volumes" }}{{ end -}}
+{{- if .sdkDebugLog }}{{ $args = append $args "--aws-sdk-debug-log" }}{{ end -}}
+{{- toYaml $args -}}
+{{- end -}}
+
 {{/* The variables of the controller's driver. Takes the values. */}}
 {{- define "zonal.controller.env" -}}
 - name: AWS_ACCESS_KEY_ID

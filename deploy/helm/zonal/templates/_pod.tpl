@@ -68,11 +68,17 @@ securityContext: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
-{{/* The driver's container but for its mounts. Also takes args and ownEnv. */}}
+{{/* The driver's container but for its mounts. Also takes args and ownEnv, and optionally metricsPort. */}}
 {{- define "zonal.plugin" -}}
 {{- $args := append .args (include "zonal.verbosity" (list .v .pod)) -}}
 {{- if eq .v.expansionMode "offline" }}{{ $args = append $args "--expansion-mode=offline" }}{{ end -}}
 {{- $env := prepend .ownEnv (dict "name" "CSI_NODE_NAME" "valueFrom" (dict "fieldRef" (dict "apiVersion" "v1" "fieldPath" "spec.nodeName"))) -}}
+{{- if eq (lower .pod.loggingFormat) "json" }}{{ $args = append $args "--logging-format=json" }}{{ end -}}
+{{- with .pod.otelTracing -}}
+  {{- if or .otelServiceName .otelExporterEndpoint }}{{ $args = append $args "--enable-otel-tracing" }}{{ end -}}
+  {{- with .otelServiceName }}{{ $env = append $env (dict "name" "OTEL_SERVICE_NAME" "value" (include "zonal.text" .)) }}{{ end -}}
+  {{- with .otelExporterEndpoint }}{{ $env = append $env (dict "name" "OTEL_EXPORTER_OTLP_ENDPOINT" "value" (include "zonal.text" .)) }}{{ end -}}
+{{- end -}}
 {{- if .v.fips -}}
   {{- $env = concat $env (list (dict "name" "GODEBUG" "value" "fips140=on") (dict "name" "AWS_USE_FIPS_ENDPOINT" "value" "true")) -}}
 {{- end -}}
@@ -82,6 +88,9 @@ envFrom: {{- toYaml . | nindent 2 }}
 {{- end }}
 ports:
   - {name: healthz, containerPort: 9808}
+  {{- with .metricsPort }}
+  - {name: metrics, containerPort: {{ . }}}
+  {{- end }}
 readinessProbe:
   httpGet: {path: /healthz, port: healthz}
   periodSeconds: 5

@@ -31,10 +31,9 @@ provisioner:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, volumeattachments], verbs: [get, list, watch]}
-  {{- if .sidecars.snapshotter.forceEnable }}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattributesclasses], verbs: [get]}
   - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, list, watch, update]}
   - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [get, list]}
-  {{- end }}
 attacher:
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, patch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get, list, watch]}
@@ -49,11 +48,18 @@ resizer:
   {{- if eq .expansionMode "offline" }}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   {{- end }}
-{{- if .sidecars.snapshotter.forceEnable }}
+{{- if .snapshots }}
 snapshotter:
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotclasses], verbs: [get, list, watch]}
   - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [get, list, watch, update, patch]}
   - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents/status], verbs: [update, patch]}
 {{- end }}
+{{- end -}}
+
+{{/* What the node plugin may do. Takes the values. */}}
+{{- define "zonal.node.rules" -}}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, watch{{ if not .node.serviceAccount.disableMutation }}, patch{{ end }}]}
+- {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get]}
+- {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get, list, watch]}
 {{- end -}}

@@ -4,18 +4,12 @@
 {{- if regexMatch "^(public.ecr.aws/ebs-csi-driver|[a-z0-9.]+/provider-aws|.*amazonaws.com(.cn)?/eks)/aws-ebs-csi-driver$" .image.repository -}}
   {{- fail (printf "image.repository is %s, which is not Zonal. Name an image of Zonal, and do not upgrade from the other chart with --reuse-values." .image.repository) -}}
 {{- end -}}
-{{- include "zonal.lacks" (list $c.extraVolumeTags "controller.extraVolumeTags" "custom tags") -}}
 {{- include "zonal.lacks" (list $c.volumeModificationFeature.enabled "controller.volumeModificationFeature.enabled" "modification by annotations") -}}
-{{- include "zonal.lacks" (list $c.enableNodeLocalVolumes "controller.enableNodeLocalVolumes" "node-local volumes") -}}
-{{- include "zonal.lacks" (list $c.httpEndpoint "controller.httpEndpoint" "metrics of its own") -}}
-{{- include "zonal.lacks" (list $c.sdkDebugLog "controller.sdkDebugLog" "log of the AWS SDK") -}}
-{{- include "zonal.lacks" (list (ne $c.userAgentExtra "helm") "controller.userAgentExtra" "setting for its user agent") -}}
-{{- include "zonal.lacks" (list (ne (lower $c.loggingFormat) "text") "controller.loggingFormat" "log format but text") -}}
-{{- include "zonal.lacks" (list $c.otelTracing "controller.otelTracing" "tracing") -}}
 {{- include "zonal.lacks" (list .sidecars.metadataLabeler.enabled "sidecars.metadataLabeler.enabled" "metadata labeler") -}}
-{{- if not .image.hasSnapshots -}}
-  {{- include "zonal.lacks" (list .sidecars.snapshotter.forceEnable "sidecars.snapshotter.forceEnable" "snapshots") -}}
-  {{- include "zonal.lacks" (list .volumeSnapshotClasses "volumeSnapshotClasses" "snapshots") -}}
+{{- range $key, $value := $c.extraVolumeTags -}}
+  {{- if or (contains "," (print $key $value)) (contains "=" $key) -}}
+    {{- fail (printf "controller.extraVolumeTags.%s has a comma, or = in its key, which --extra-tags would split at. Set such a value in a class, with tagSpecification." $key) -}}
+  {{- end -}}
 {{- end -}}
 {{- include "zonal.refuse.node" (list "node" .node) -}}
 {{- if and .proxy.configMap (or .proxy.http_proxy .proxy.no_proxy) -}}
@@ -37,10 +31,7 @@
 {{- $path := first . }}{{ $n := last . -}}
 {{- include "zonal.lacks" (list $n.enableWindows (print $path ".enableWindows") "Windows plugin") -}}
 {{- include "zonal.lacks" (list $n.windowsHostProcess (print $path ".windowsHostProcess") "Windows plugin") -}}
-{{- include "zonal.lacks" (list $n.enableMetrics (print $path ".enableMetrics") "metrics of its own") -}}
-{{- include "zonal.lacks" (list (ne (lower $n.metadataSources) "imds") (print $path ".metadataSources") "source of metadata but imds") -}}
-{{- include "zonal.lacks" (list (ne (lower $n.loggingFormat) "text") (print $path ".loggingFormat") "log format but text") -}}
-{{- include "zonal.lacks" (list $n.otelTracing (print $path ".otelTracing") "tracing") -}}
+{{- include "zonal.lacks" (list (contains "labeler" (lower $n.metadataSources)) (print $path ".metadataSources") "metadata labeler") -}}
 {{- if not (or (has $n.volumeAttachLimit (list "" "-1")) (has $n.reservedVolumeAttachments (list "" "-1"))) -}}
   {{- fail (printf "%s.volumeAttachLimit and %s.reservedVolumeAttachments exclude each other. Set one of them." $path $path) -}}
 {{- end -}}

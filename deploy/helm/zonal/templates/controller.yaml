@@ -31,9 +31,8 @@ spec:
       securityContext: {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
-        {{- $args := list "controller" "--endpoint=unix:///var/lib/csi/sockets/pluginproxy/csi.sock" "--zone-fallback" }}
-        {{- with $c.k8sTagClusterId }}{{ $args = append $args (print "--k8s-tag-cluster-id=" .) }}{{ end }}
-        - {{ include "zonal.plugin" (dict "v" $v "pod" $c "args" $args "ownEnv" (include "zonal.controller.env" $v | fromYamlArray)) | indent 10 | trim }}
+        {{- $args := include "zonal.controller.args" $c | fromYamlArray }}
+        - {{ include "zonal.plugin" (dict "v" $v "pod" $c "args" $args "metricsPort" (include "zonal.controller.port" $c) "ownEnv" (include "zonal.controller.env" $v | fromYamlArray)) | indent 10 | trim }}
           volumeMounts:
             - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}
             {{- if $v.proxy.caConfigMap }}
@@ -48,7 +47,7 @@ spec:
         - {{ include "zonal.controller.sidecar" (dict "v" $v "key" "attacher" "args" $args "port" 3303 "portName" "metrics-attach") | indent 10 | trim }}
 
         {{- $inUse := list (print "--handle-volume-inuse-error=" (eq $v.expansionMode "offline")) }}
-        {{- $args = list "--workers=100" "--timeout=60s" }}
+        {{- $args = list "--workers=100" "--timeout=60s" (ternary "--extra-modify-metadata" "" $c.extraCreateMetadata) }}
         - {{ include "zonal.controller.sidecar" (dict "v" $v "key" "resizer" "firstArgs" $inUse "args" $args "port" 3304 "portName" "metrics-resizer") | indent 10 | trim }}
 
         {{- $args = list "--csi-address=/csi/csi.sock" "--probe-timeout=10s" }}
@@ -61,8 +60,8 @@ spec:
           volumeMounts:
             - {name: socket-dir, mountPath: /csi}
 
-        {{- if $v.sidecars.snapshotter.forceEnable }}
-        {{- $args = list "--worker-threads=100" $createMetadata }}
+        {{- if $v.snapshots }}
+        {{- $args = list "--worker-threads=100" "--feature-gates=CSIVolumeGroupSnapshot=false" $createMetadata }}
         - {{ include "zonal.controller.sidecar" (dict "v" $v "key" "snapshotter" "args" $args "port" 3306 "portName" "metrics-snap" "alwaysServes" true) | indent 10 | trim }}
         {{- end }}
       volumes:

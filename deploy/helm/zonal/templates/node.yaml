@@ -26,8 +26,8 @@ spec:
         - operator: Exists
         {{- else }}
         {{- with $n.tolerations }}{{ toYaml . | nindent 8 }}{{ end }}
-        {{- /* A node that is being drained needs the plugin to the last, to unmount its volumes. */}}
-        {{- range list "ToBeDeletedByClusterAutoscaler" "karpenter.sh/disrupted" "karpenter.sh/disruption" }}
+        {{- /* The plugin lifts the first itself, and a node that is being drained needs it to the last. */}}
+        {{- range list "ebs.csi.aws.com/agent-not-ready" "ToBeDeletedByClusterAutoscaler" "karpenter.sh/disrupted" "karpenter.sh/disruption" }}
         - {key: {{ . }}, operator: Exists}
         {{- end }}
         {{- end }}
@@ -37,11 +37,20 @@ spec:
       {{- end }}
       securityContext: {{- toYaml $security | nindent 8 }}
       containers:
-        {{- $args := list "node" "--endpoint=unix:///csi/csi.sock" "--require-shared-mounts" }}
+        {{- $args := list "node" "--endpoint=unix:///csi/csi.sock" }}
+        {{- if $n.enableMetrics }}{{ $args = concat $args (list "--http-endpoint=:3302" "--csi-mount-point-prefix=$(STAGING_DIR)") }}{{ end }}
+        {{- $args = append $args "--require-shared-mounts" }}
+        {{- with $n.metadataSources }}{{ $args = append $args (print "--metadata-sources=" (lower . | nospace)) }}{{ end }}
+        {{- if $n.legacyXFS }}{{ $args = append $args "--legacy-xfs" }}{{ end }}
         {{- range $key := list "volumeAttachLimit" "reservedVolumeAttachments" }}
         {{- with index $n $key }}{{ $args = append $args (print "--" (kebabcase $key) "=" (atoi .)) }}{{ end }}
         {{- end }}
-        - {{ include "zonal.plugin" (dict "v" $v "pod" $n "args" $args "ownEnv" list) | indent 10 | trim }}
+        {{- $env := list (dict "name" "STAGING_DIR" "value" (print $kubelet "/plugins/kubernetes.io/csi/ebs.csi.aws.com/")) }}
+        {{- if $n.serviceAccount.disableMutation }}{{ $env = append $env (dict "name" "DISABLE_TAINT_WATCHER" "value" "true") }}{{ end }}
+        - {{ include "zonal.plugin" (dict "v" $v "pod" $n "args" $args "metricsPort" (ternary 3302 0 $n.enableMetrics) "ownEnv" $env) | indent 10 | trim }}
+          lifecycle:
+            preStop:
+              exec: {command: [/bin/aws-ebs-csi-driver, pre-stop-hook]}
           volumeMounts:
             - {name: kubelet-dir, mountPath: {{ quote $kubelet }}, mountPropagation: Bidirectional}
             - {name: plugin-dir, mountPath: /csi}
@@ -53,7 +62,7 @@ spec:
             {{- with $n.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
 
         {{- $args = list "--csi-address=/csi/csi.sock" "--kubelet-registration-path=$(DRIVER_REG_SOCK_PATH)" (print "--http-endpoint=:" (atoi $registrar.healthPort)) (include "zonal.verbosity" (list $v $registrar)) }}
-        {{- $env := list (dict "name" "DRIVER_REG_SOCK_PATH" "value" (print $kubelet "/plugins/ebs.csi.aws.com/csi.sock")) }}
+        {{- $env = list (dict "name" "DRIVER_REG_SOCK_PATH" "value" (print $kubelet "/plugins/ebs.csi.aws.com/csi.sock")) }}
         - {{ include "zonal.sidecar" (dict "v" $v "name" "node-driver-registrar" "key" "nodeDriverRegistrar" "args" $args "ownEnv" $env) | indent 10 | trim }}
           ports:
             - {name: healthz-ndr, containerPort: {{ atoi $registrar.healthPort }}}

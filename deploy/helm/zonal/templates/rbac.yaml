@@ -8,3 +8,5 @@
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "create" "update") }}
 {{ include "zonal.grant" (merge (dict "role" "ebs-csi-leases-role" "binding" "ebs-csi-leases-rolebinding" "namespace" .Release.Namespace "rules" (list $leases)) $account) }}
 {{- end }}
+{{- $rules := include "zonal.node.rules" $v | fromYamlArray }}
+{{ include "zonal.grant" (dict "v" $v "role" "ebs-csi-node-role" "binding" "ebs-csi-node-getter-binding" "rules" $rules "account" $v.node.serviceAccount.name "accountNamespace" ($v.node.namespaceOverride | default .Release.Namespace)) }}

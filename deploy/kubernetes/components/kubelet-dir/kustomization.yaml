@@ -16,5 +16,6 @@ replacements:
         fieldPaths:
           - spec.template.spec.volumes.[name=plugin-dir].hostPath.path
           - spec.template.spec.volumes.[name=registration-dir].hostPath.path
+          - spec.template.spec.containers.[name=ebs-plugin].env.[name=STAGING_DIR].value
           - spec.template.spec.containers.[name=node-driver-registrar].env.[name=DRIVER_REG_SOCK_PATH].value
         options: {delimiter: /plugins, index: 0}

@@ -1,11 +1,21 @@
-# Serves the metrics of the controller's sidecars, each behind a Service. The driver has none of its own.
+# Serves the metrics of the driver and of the controller's sidecars, each behind a Service.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
   - services.yaml
 patches:
+  # The driver's arguments are inserted, not appended, so that the order of components does not matter.
+  - target: {kind: DaemonSet, name: ebs-csi-node}
+    patch: |-
+      - {op: test, path: /spec/template/spec/containers/0/name, value: ebs-plugin}
+      - {op: add, path: /spec/template/spec/containers/0/args/2, value: "--http-endpoint=:3302"}
+      - {op: add, path: /spec/template/spec/containers/0/args/3, value: "--csi-mount-point-prefix=$(STAGING_DIR)"}
+      - {op: add, path: /spec/template/spec/containers/0/ports/-, value: {name: metrics, containerPort: 3302}}
   - target: {kind: Deployment, name: ebs-csi-controller}
     patch: |-
+      - {op: test, path: /spec/template/spec/containers/0/name, value: ebs-plugin}
+      - {op: add, path: /spec/template/spec/containers/0/args/2, value: "--http-endpoint=:3301"}
+      - {op: add, path: /spec/template/spec/containers/0/ports/-, value: {name: metrics, containerPort: 3301}}
       - {op: test, path: /spec/template/spec/containers/1/name, value: csi-provisioner}
       - {op: add, path: /spec/template/spec/containers/1/args/-, value: "--http-endpoint=:3302"}
       - {op: add, path: /spec/template/spec/containers/1/ports, value: [{name: metrics-prov, containerPort: 3302}]}

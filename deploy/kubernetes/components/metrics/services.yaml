@@ -1,6 +1,40 @@
 apiVersion: v1
 kind: Service
 metadata:
+  name: ebs-csi-controller
+  namespace: kube-system
+  labels:
+    app: ebs-csi-controller
+    app.kubernetes.io/name: aws-ebs-csi-driver
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "3301"
+spec:
+  selector:
+    app: ebs-csi-controller
+  ports:
+    - {name: metrics, port: 3301, targetPort: metrics}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: ebs-csi-node
+  namespace: kube-system
+  labels:
+    app: ebs-csi-node
+    app.kubernetes.io/name: aws-ebs-csi-driver
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "3302"
+spec:
+  selector:
+    app: ebs-csi-node
+  ports:
+    - {name: metrics, port: 3302, targetPort: metrics}
+---
+apiVersion: v1
+kind: Service
+metadata:
   name: ebs-csi-controller-provisioner
   namespace: kube-system
   labels:

@@ -12,6 +12,8 @@
       - --kube-api-qps=20
       - --kube-api-burst=100
       - --worker-threads=100
+      # The driver has no group snapshots, and the sidecar would wait for the right to watch them.
+      - --feature-gates=CSIVolumeGroupSnapshot=false
       - --extra-create-metadata
       - --v=2
       # Always on: the metrics component cannot patch a container that may not be there yet.
