@@ -24,6 +24,10 @@ type Backends interface {
 type Provisioner interface {
 	// HasVolume reports whether the backend shows a volume of this name, in any zone.
 	HasVolume(ctx context.Context, name string) (bool, error)
+	// FindVolume is CreateVolume for a name that may have a volume, and must not get a new one.
+	FindVolume(ctx context.Context, name string) (volume Volume, found bool, err error)
+	// MaxIOPS returns the most that the zone gives a volume of spec's type, or 0 if it does not say.
+	MaxIOPS(ctx context.Context, spec VolumeSpec) (int32, error)
 	// CreateVolume returns the one volume named spec.Name once it is usable, and creates it if there
 	// is none. One that already exists is returned as it is, whatever its zone and shape.
 	CreateVolume(ctx context.Context, spec VolumeSpec) (Volume, error)
@@ -42,8 +46,11 @@ type Volumes interface {
 	AwaitInitialized(ctx context.Context, id VolumeID) error
 	// VolumeAt returns the volume, other than the root, that is attached to instance under a device name.
 	VolumeAt(ctx context.Context, instance InstanceID, device string) (Volume, error)
-	// ResizeVolume grows the volume to at least size, and returns the size that it has.
-	ResizeVolume(ctx context.Context, id VolumeID, size GiB) (GiB, error)
+	// ModifyVolume brings the volume to the shape that plan gives for it, with at most one
+	// modification, and returns it. plan is called once no other modification is in the way.
+	ModifyVolume(ctx context.Context, id VolumeID, plan func(Volume) (Shape, error)) (Volume, error)
+	// TagVolume removes the tags with some keys, and then sets others.
+	TagVolume(ctx context.Context, id VolumeID, remove []string, set []Tag) error
 }
 
 // Metadata describes the instance that this process runs on.

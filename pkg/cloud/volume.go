@@ -55,6 +55,25 @@ type Volume struct {
 	Attachments []Attachment
 }
 
+// Shape is what a modification can change. A zero field asks for no change.
+type Shape struct {
+	Type       VolumeType
+	Size       GiB
+	IOPS       int32
+	Throughput int32
+}
+
+// Shape returns the volume's shape.
+func (v Volume) Shape() Shape {
+	return Shape{Type: v.Type, Size: v.Size, IOPS: v.IOPS, Throughput: v.Throughput}
+}
+
+// Meets reports whether s has all that wanted asks for. A larger size will do.
+func (s Shape) Meets(wanted Shape) bool {
+	return s.Size >= wanted.Size && (wanted.Type == "" || s.Type == wanted.Type) &&
+		(wanted.IOPS == 0 || s.IOPS == wanted.IOPS) && (wanted.Throughput == 0 || s.Throughput == wanted.Throughput)
+}
+
 // Attachment ties a volume to an instance. It may still be in the making or on its way out.
 type Attachment struct {
 	Instance InstanceID

@@ -37,6 +37,7 @@ type controller struct {
 	expansion     mounter.ExpansionMode
 	exactTopology bool
 	locks         *locks
+	merger        *merger
 }
 
 func newController(config Config) *controller {
@@ -44,6 +45,7 @@ func newController(config Config) *controller {
 		ControllerConfig: *config.Controller,
 		expansion:        config.Expansion,
 		exactTopology:    config.ExactTopology,
+		merger:           newMerger(config.Controller.MergeWindow),
 		// A retry can arrive before the call that it replaces has wound up, so it queues and takes over.
 		locks: newLocks(longestCall),
 	}
@@ -55,6 +57,8 @@ func (c *controller) ControllerGetCapabilities(context.Context, *csi.ControllerG
 		csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME,
 		csi.ControllerServiceCapability_RPC_PUBLISH_UNPUBLISH_VOLUME,
 		csi.ControllerServiceCapability_RPC_EXPAND_VOLUME,
+		csi.ControllerServiceCapability_RPC_MODIFY_VOLUME,
+		csi.ControllerServiceCapability_RPC_CLONE_VOLUME,
 		csi.ControllerServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER,
 	}, snapshotCapabilities()...) {
 		reply.Capabilities = append(reply.Capabilities, &csi.ControllerServiceCapability{

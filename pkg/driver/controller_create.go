@@ -14,12 +14,20 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
+// everyZonesIOPS is what any zone gives each type that takes IOPS. Only more is worth asking about.
+const everyZonesIOPS = 16000
+
 // order is a CreateVolume request, parsed.
 type order struct {
+	name        string
 	class       volumeClass
 	sizes       sizeRange
-	spec        cloud.VolumeSpec
 	requirement requirement
+	source      source
+	multiAttach bool
+	tags        []cloud.Tag
+	// inheritsEncryption is set for a clone whose source is already encrypted as the class asks.
+	inheritsEncryption bool
 }
 
 func (c *controller) CreateVolume(ctx context.Context, request *csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
@@ -27,90 +35,155 @@ func (c *controller) CreateVolume(ctx context.Context, request *csi.CreateVolume
 	if err != nil {
 		return nil, err
 	}
-	where, err := c.place(ctx, o.spec.Name, o.requirement)
+	where, err := c.place(ctx, o.name, o.requirement)
 	if err != nil {
 		return nil, err
 	}
-	release, err := c.locks.take(ctx, fmt.Sprintf("name %q", o.spec.Name))
+	release, err := c.locks.take(ctx, fmt.Sprintf("name %q", o.name))
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 
-	volume, err := c.provision(ctx, o.spec, where)
+	volume, err := c.provision(ctx, &o, where)
 	if err != nil {
 		return nil, err
 	}
-	difference := o.class.difference(volume, o.sizes)
-	if !where.allows(volume.Zone) {
-		difference = fmt.Sprintf("it is in %s, and the request allows %s", volume.Zone, where)
-	}
-	if difference != "" {
+	if difference := o.difference(volume, where); difference != "" {
 		return nil, cause.Errorf(errNameTaken, "volume %s already has the name %q, but %s: use another name, or delete that volume",
-			volume.Handle, o.spec.Name, difference)
+			volume.Handle, o.name, difference)
 	}
 	return &csi.CreateVolumeResponse{Volume: &csi.Volume{
 		VolumeId:           volume.Handle.String(),
 		CapacityBytes:      volume.Size.Bytes(),
 		VolumeContext:      o.class.usage.context(),
-		AccessibleTopology: []*csi.Topology{volumeTopology(volume.Zone, c.exactTopology)},
+		ContentSource:      request.GetVolumeContentSource(),
+		AccessibleTopology: []*csi.Topology{volumeTopology(volume.Zone, volume.Outpost, c.exactTopology)},
 	}}, nil
 }
 
 func (c *controller) parseOrder(request *csi.CreateVolumeRequest) (o order, err error) {
-	if err := cmp.Or(checkName(request.GetName()), checkCapabilities(request.GetVolumeCapabilities())); err != nil {
+	capabilities := request.GetVolumeCapabilities()
+	class, badClass := parseClass(request.GetParameters())
+	overrides, badAttributes := parseAttributes(request.GetMutableParameters())
+	requirement, badRequirement := parseRequirement(request.GetAccessibilityRequirements())
+	sizes, badRange := parseCapacity(request.GetCapacityRange())
+	source, badSource := parseSource(request.GetVolumeContentSource())
+	if err := cmp.Or(checkName(request.GetName()), checkCapabilities(capabilities), badClass, badAttributes, badRequirement, badRange, badSource); err != nil {
 		return o, err
 	}
-	switch {
-	case request.GetVolumeContentSource() != nil:
-		return o, invalid("volume_content_source is not supported: Zonal cannot restore snapshots or clone volumes")
-	case len(request.GetMutableParameters()) > 0:
-		return o, invalid("mutable_parameters are not supported: put the values in the StorageClass")
+	if len(requirement.preferred)+len(requirement.requisite) == 0 {
+		requirement.requisite = []cloud.ZoneRef{{Region: cmp.Or(source.snapshot.Region, source.volume.Region)}}
 	}
-	if o.class, err = parseClass(request.GetParameters()); err != nil {
+	o = order{
+		name: request.GetName(), class: overrides.over(class), sizes: sizes, requirement: requirement, source: source,
+		multiAttach: wantsMultiAttach(capabilities),
+	}
+	if o.tags, err = c.volumeTags(o.name, o.class); err != nil {
 		return o, err
 	}
-	if err := cmp.Or(checkFilesystem(o.class.filesystem, request.GetVolumeCapabilities()), o.class.usage.check(request.GetVolumeCapabilities())); err != nil {
-		return o, err
+	var badSpec error
+	if request.GetVolumeContentSource() == nil { // Otherwise the size waits for the source's.
+		_, badSpec = o.spec()
 	}
-	if o.requirement, err = parseRequirement(request.GetAccessibilityRequirements()); err != nil {
-		return o, err
-	}
-	if o.sizes, err = parseCapacity(request.GetCapacityRange()); err != nil {
-		return o, err
-	}
+	return o, cmp.Or(checkFilesystem(o.class.filesystem, capabilities), o.class.usage.check(capabilities), badSpec)
+}
+
+func (o order) spec() (cloud.VolumeSpec, error) {
 	size, err := o.sizes.sizeFor(o.class.volumeType)
 	if err != nil {
-		return o, err
+		return cloud.VolumeSpec{}, err
 	}
-	if o.spec, err = o.class.spec(request.GetName(), size); err != nil {
-		return o, err
+	spec, err := o.class.spec(o.name, size)
+	spec.Tags, spec.MultiAttach, spec.Snapshot, spec.CloneOf = o.tags, o.multiAttach, o.source.snapshot.ID, o.source.volume.ID
+	if o.inheritsEncryption {
+		spec.Encrypted, spec.KMSKeyID = false, ""
 	}
-	o.spec.Tags, err = c.volumeTags(request.GetName(), o.class)
-	return o, err
+	if spec.Snapshot != "" { // One class serves new volumes too, for which EC2 refuses a rate.
+		spec.InitializationRate = o.class.initializationRate
+	}
+	switch rate := o.class.initializationRate; {
+	case err != nil:
+	case o.multiAttach && spec.Type != cloud.IO2:
+		err = invalid("ReadWriteMany needs an io2 volume, not %s: set the parameter type to io2, or use ReadWriteOnce", spec.Type)
+	case rate != 0 && (rate < 100 || rate > 300):
+		err = invalid("parameter volumeInitializationRate takes 100 to 300 MiB/s, not %d", rate)
+	}
+	return spec, err
+}
+
+// difference says how the name's volume falls short of the order, or is "".
+func (o order) difference(v cloud.Volume, where placement) string {
+	switch {
+	case !where.allows(v.Zone, v.Outpost):
+		return fmt.Sprintf("it is in %s, and the request allows %s", placeName(v.Zone, v.Outpost), where)
+	case o.multiAttach && !v.MultiAttach:
+		return "it has no Multi-Attach"
+	}
+	return cmp.Or(o.source.difference(v), o.class.difference(v, o.sizes))
 }
 
 // provision builds a client for the chosen zone, and moves on to the next only on a definite refusal.
-func (c *controller) provision(ctx context.Context, spec cloud.VolumeSpec, where placement) (cloud.Volume, error) {
-	zones, err := c.zonesToTry(ctx, spec.Name, where)
+// It leaves in o what it has learnt of the source and the zone.
+func (c *controller) provision(ctx context.Context, o *order, where placement) (cloud.Volume, error) {
+	fitted, narrowed, err := c.followSource(ctx, *o, where)
+	if err != nil {
+		return c.madeBefore(ctx, o.name, where, err)
+	}
+	*o = fitted
+	zones, err := c.zonesToTry(ctx, o.name, narrowed)
 	if err != nil {
 		return cloud.Volume{}, err
 	}
 	var refusals error
 	for _, zone := range zones {
-		client, err := c.Backends.ForZone(zone)
-		if err != nil {
-			return cloud.Volume{}, err
-		}
-		volume, err := client.CreateVolume(ctx, spec)
+		volume, err := c.provisionIn(ctx, o, zone)
 		// A refusal that hides a doubt is ErrUnavailable instead, and never changes the zone.
 		if !errors.Is(err, cloud.ErrZoneRefused) {
 			return volume, err
 		}
-		klog.InfoS("The zone refused the volume", "name", spec.Name, "zone", zone.Name, "reason", err.Error())
+		klog.InfoS("The zone refused the volume", "name", o.name, "zone", zone.Name, "reason", err.Error())
 		refusals = errors.Join(refusals, err)
 	}
 	return cloud.Volume{}, refusals
+}
+
+func (c *controller) provisionIn(ctx context.Context, o *order, zone cloud.Zone) (cloud.Volume, error) {
+	client, err := c.Backends.ForZone(zone)
+	if err != nil {
+		return cloud.Volume{}, err
+	}
+	o.class.zoneIOPS = 0
+	spec, err := o.spec()
+	if err == nil && spec.IOPS > everyZonesIOPS {
+		if o.class.zoneIOPS, err = client.MaxIOPS(ctx, spec); err == nil {
+			spec, err = o.spec()
+		}
+	}
+	if err != nil {
+		return cloud.Volume{}, err
+	}
+	return client.CreateVolume(ctx, spec)
+}
+
+// madeBefore answers a retry whose source has gone or changed since the volume was made from it. If
+// there is no such volume, the source's fault stands.
+func (c *controller) madeBefore(ctx context.Context, name string, where placement, fault error) (cloud.Volume, error) {
+	var searched []string
+	for _, zone := range where.zones {
+		if slices.Contains(searched, zone.Region) {
+			continue
+		}
+		searched = append(searched, zone.Region)
+		client, err := c.Backends.ForZone(zone)
+		if err != nil {
+			return cloud.Volume{}, err
+		}
+		if volume, found, err := client.FindVolume(ctx, name); found || err != nil {
+			return volume, err
+		}
+	}
+	return cloud.Volume{}, fault
 }
 
 // zonesToTry looks for the name in the other regions that the request allows, since a client token

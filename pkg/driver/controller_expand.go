@@ -19,30 +19,23 @@ func (c *controller) ControllerExpandVolume(ctx context.Context, request *csi.Co
 	if err := cmp.Or(require("volume_id", request.GetVolumeId()), badRange, checkOptionalCapability(request.GetVolumeCapability())); err != nil {
 		return nil, err
 	}
-	reply := &csi.ControllerExpandVolumeResponse{NodeExpansionRequired: request.GetVolumeCapability().GetBlock() == nil}
-	return reply, c.withVolume(ctx, request.GetVolumeId(), func(client cloud.Volumes, id cloud.VolumeID) error {
-		volume, err := client.GetVolume(ctx, id)
-		if err == nil {
-			err = c.checkGrowth(volume, sizes.least)
-		}
-		if err != nil {
-			return err
-		}
-		// Even a volume that shows the size goes on: EC2 shows it before it is usable.
-		size, err := client.ResizeVolume(ctx, id, sizes.least)
-		reply.CapacityBytes = size.Bytes()
-		return err
-	})
+	client, volume, err := c.lookUp(ctx, request.GetVolumeId())
+	if err == nil {
+		err = c.checkGrowth(volume, sizes.least)
+	}
+	if err == nil {
+		volume, err = c.edit(ctx, client, volume, edit{size: sizes.least})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &csi.ControllerExpandVolumeResponse{
+		CapacityBytes: volume.Size.Bytes(), NodeExpansionRequired: request.GetVolumeCapability().GetBlock() == nil,
+	}, nil
 }
 
 func (c *controller) checkGrowth(volume cloud.Volume, size cloud.GiB) error {
-	if size <= volume.Size {
-		return nil
-	}
-	if err := checkSize(size, volume.Type); err != nil {
-		return err
-	}
-	if c.expansion == mounter.Offline && len(volume.Attachments) > 0 {
+	if size > volume.Size && c.expansion == mounter.Offline && len(volume.Attachments) > 0 {
 		return cause.Errorf(mounter.ErrVolumeInUse,
 			"volume in use: %s is attached to %s and the expansion mode is offline; stop its workload, and it grows once it has detached",
 			volume.Handle, volume.Attachments[0].Instance)

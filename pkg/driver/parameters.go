@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,6 +23,8 @@ type volumeClass struct {
 	throughput int32
 	encrypted  bool
 	kmsKeyID   string
+	// zoneIOPS is the most that the chosen zone allows, where that has been asked.
+	zoneIOPS   int32
 	filesystem mounter.Filesystem
 
 	keepRatio          *bool
@@ -37,18 +40,30 @@ type parameter struct {
 	set func(value string) error
 }
 
-// parameters declares each key once. docs/parameters.md is checked against it.
+// shapeParameters are those that a VolumeAttributesClass shares with a StorageClass.
+func (c *volumeClass) shapeParameters() []parameter {
+	return append(c.tagging.parameters(),
+		parameter{"type", into(&c.volumeType, parseVolumeType)},
+		parameter{"iops", into(&c.iops, parseCount)},
+		parameter{"iopsPerGB", into(&c.iopsPerGiB, parseCount)},
+		parameter{"throughput", into(&c.throughput, parseCount)},
+		parameter{"allowAutoIOPSIncreaseOnModify", func(value string) error {
+			c.keepRatio = new(false)
+			return into(c.keepRatio, parseBool)(value)
+		}},
+	)
+}
+
+// parameters declares each key of a StorageClass once. docs/parameters.md is checked against it.
 func (c *volumeClass) parameters() []parameter {
-	return slices.Concat([]parameter{
-		{"type", into(&c.volumeType, parseVolumeType)},
-		{"iops", into(&c.iops, parseCount)},
-		{"iopsPerGB", into(&c.iopsPerGiB, parseCount)},
+	return slices.Concat(c.shapeParameters(), c.usage.parameters(), []parameter{
 		{"allowAutoIOPSPerGBIncrease", into(&c.raiseIOPS, parseBool)},
-		{"throughput", into(&c.throughput, parseCount)},
+		{"volumeInitializationRate", into(&c.initializationRate, parseCount)},
 		{"encrypted", into(&c.encrypted, parseBool)},
 		{"kmsKeyId", into(&c.kmsKeyID, parseText)},
 		{"fsType", into(&c.filesystem, mounter.ParseFilesystem)},
-	}, c.usage.parameters(), c.tagging.parameters())
+		{"blockExpress", into(new(bool), parseBool)}, // Every io2 volume is Block Express.
+	})
 }
 
 func parseClass(given map[string]string) (volumeClass, error) {
@@ -58,13 +73,17 @@ func parseClass(given map[string]string) (volumeClass, error) {
 }
 
 func (c *volumeClass) apply(given map[string]string) error {
-	if err := applyParameters(given, c.parameters()); err != nil {
-		return err
-	}
+	fallback := c.volumeType
+	err := applyParameters(given, c.parameters())
+	c.volumeType = cmp.Or(c.volumeType, fallback)
+	c.encrypted = c.encrypted || c.kmsKeyID != ""
+	return cmp.Or(err, c.checkOneIOPS())
+}
+
+func (c *volumeClass) checkOneIOPS() error {
 	if c.iops > 0 && c.iopsPerGiB > 0 {
 		return invalid("parameters iops and iopsPerGB exclude each other: remove one")
 	}
-	c.encrypted = c.encrypted || c.kmsKeyID != ""
 	return nil
 }
 
@@ -112,7 +131,7 @@ func into[T any](field *T, parse func(string) (T, error)) func(string) error {
 
 func parseVolumeType(value string) (cloud.VolumeType, error) {
 	if value == "" {
-		return cloud.GP3, nil
+		return "", nil
 	}
 	return suggest.OneOf("volume type", value, cloud.VolumeTypes())
 }

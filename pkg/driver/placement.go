@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -32,24 +33,28 @@ type placement struct {
 	regions []string
 }
 
-func (p placement) allows(zone string) bool {
-	return slices.ContainsFunc(p.zones, func(z cloud.Zone) bool { return z.Name == zone }) ||
+func (p placement) allows(zone string, outpost cloud.Outpost) bool {
+	return slices.ContainsFunc(p.zones, func(z cloud.Zone) bool { return z.Name == zone && z.Outpost == outpost }) ||
 		slices.Contains(p.regions, "") || slices.Contains(p.regions, cloud.RegionOf(zone))
+}
+
+func placeName(zone string, outpost cloud.Outpost) string {
+	if outpost.ID != "" {
+		return zone + " on Outpost " + outpost.ID
+	}
+	return zone
 }
 
 func (p placement) String() string {
 	names := make([]string, len(p.zones))
 	for i, zone := range p.zones {
-		names[i] = zone.Name
+		names[i] = placeName(zone.Name, zone.Outpost)
 	}
 	return strings.Join(names, ", ")
 }
 
 // place resolves a requirement: the preferred zones in order, then the rest of the requisite ones.
 func (c *controller) place(ctx context.Context, name string, r requirement) (placement, error) {
-	if len(r.preferred)+len(r.requisite) == 0 {
-		r.requisite = []cloud.ZoneRef{{}}
-	}
 	preferred, err := c.resolve(ctx, r.preferred, true)
 	if err != nil {
 		return placement{}, err
@@ -59,7 +64,7 @@ func (c *controller) place(ctx context.Context, name string, r requirement) (pla
 		return placement{}, err
 	}
 	for _, zone := range preferred.zones {
-		if len(r.requisite) > 0 && !requisite.allows(zone.Name) {
+		if len(r.requisite) > 0 && !requisite.allows(zone.Name, zone.Outpost) {
 			return placement{}, invalid("preferred zone %s is not among the requisite zones (%s): add it there, or do not prefer it", zone.Name, requisite)
 		}
 	}
@@ -81,11 +86,15 @@ func (c *controller) place(ctx context.Context, name string, r requirement) (pla
 func (c *controller) resolve(ctx context.Context, refs []cloud.ZoneRef, holdsFirstChoice bool) (placement, error) {
 	var p placement
 	for i, ref := range refs {
+		outpost := ref.Outpost
 		if ref.Name == "" && ref.ID == "" {
-			p.regions = append(p.regions, ref.Region)
-			ref = c.defaultZoneIn(ref.Region)
+			if outpost.ID == "" {
+				p.regions = append(p.regions, ref.Region)
+			}
+			ref = c.defaultZoneIn(cmp.Or(ref.Region, outpost.Region))
 		}
 		zone, err := c.Backends.Zone(ctx, ref)
+		zone.Outpost = outpost
 		switch {
 		case err == nil && !slices.Contains(p.zones, zone):
 			p.zones = append(p.zones, zone)

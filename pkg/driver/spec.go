@@ -46,7 +46,7 @@ func (c volumeClass) iopsAt(size cloud.GiB) (int32, error) {
 		return 0, invalid("%s volumes need at least %d IOPS, and this one would have %d: ask for more, or set allowAutoIOPSPerGBIncrease to true",
 			c.volumeType, limits.MinIOPS, asked)
 	}
-	capped := min(asked, int64(limits.MaxIOPS), int64(limits.IOPSPerGiB)*int64(size))
+	capped := min(asked, int64(limits.MaxIOPS), int64(cmp.Or(c.zoneIOPS, limits.MaxIOPS)), int64(limits.IOPSPerGiB)*int64(size))
 	return max(int32(capped), limits.MinIOPS), nil
 }
 

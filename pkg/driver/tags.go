@@ -45,11 +45,11 @@ func (t *tagSet) setIfGiven(key, value string) {
 	}
 }
 
-func (t tagSet) get(key string) (value string, present bool) {
+func (t tagSet) get(key string) string {
 	if i := slices.IndexFunc(t, func(tag cloud.Tag) bool { return tag.Key == key }); i >= 0 {
-		return t[i].Value, true
+		return t[i].Value
 	}
-	return "", false
+	return ""
 }
 
 // checkNew leaves room for the name tag, which the cloud adds.

@@ -19,22 +19,32 @@ const (
 	regionKey     = "topology.kubernetes.io/region"
 	osKey         = "kubernetes.io/os"
 	archKey       = "kubernetes.io/arch"
+
+	outpostPartitionKey = "topology.ebs.csi.aws.com/partition"
+	outpostRegionKey    = "topology.ebs.csi.aws.com/region"
+	outpostAccountKey   = "topology.ebs.csi.aws.com/account-id"
+	outpostIDKey        = "topology.ebs.csi.aws.com/outpost-id"
 )
 
 func nodeTopology(instance cloud.Instance, exact bool) *csi.Topology {
-	zone := instance.Zone
-	if exact {
-		return volumeTopology(zone, exact)
+	topology := volumeTopology(instance.Zone, instance.Outpost, exact)
+	if !exact {
+		topology.Segments[driverZoneKey], topology.Segments[osKey] = instance.Zone, "linux"
 	}
-	return &csi.Topology{Segments: map[string]string{driverZoneKey: zone, zoneKey: zone, osKey: "linux"}}
+	return topology
 }
 
-// volumeTopology has one key, which every node reports: each further key could only exclude nodes.
-func volumeTopology(zone string, exact bool) *csi.Topology {
+// volumeTopology has one zone key, which every node reports: each further key could only exclude nodes.
+func volumeTopology(zone string, outpost cloud.Outpost, exact bool) *csi.Topology {
+	segments := map[string]string{zoneKey: zone}
 	if exact {
-		return &csi.Topology{Segments: map[string]string{driverZoneKey: zone}}
+		segments = map[string]string{driverZoneKey: zone}
 	}
-	return &csi.Topology{Segments: map[string]string{zoneKey: zone}}
+	if outpost != (cloud.Outpost{}) {
+		segments[outpostPartitionKey], segments[outpostRegionKey] = outpost.Partition, outpost.Region
+		segments[outpostAccountKey], segments[outpostIDKey] = outpost.Account, outpost.ID
+	}
+	return &csi.Topology{Segments: segments}
 }
 
 // parseTopologies reads a list of topologies in order, without repeats.
@@ -57,19 +67,20 @@ func parseTopologies(topologies []*csi.Topology) ([]cloud.ZoneRef, error) {
 // parseSegments refuses a key that it does not know, since that may be a constraint.
 func parseSegments(segments map[string]string) (cloud.ZoneRef, error) {
 	var ref cloud.ZoneRef
+	fields := map[string]*string{
+		zoneKey: &ref.Name, driverZoneKey: &ref.Name, zoneIDKey: &ref.ID, regionKey: &ref.Region, osKey: nil, archKey: nil,
+		outpostPartitionKey: &ref.Outpost.Partition, outpostRegionKey: &ref.Outpost.Region,
+		outpostAccountKey: &ref.Outpost.Account, outpostIDKey: &ref.Outpost.ID,
+	}
+	keys := slices.Sorted(maps.Keys(fields))
 	for _, typed := range slices.Sorted(maps.Keys(segments)) {
-		key, err := suggest.OneOf("topology key", typed, []string{zoneKey, driverZoneKey, zoneIDKey, regionKey, osKey, archKey})
+		key, err := suggest.OneOf("topology key", typed, keys)
 		if err != nil {
 			return ref, invalid("cannot honour an %v", err)
 		}
-		field := &ref.Name
-		switch key {
-		case osKey, archKey:
+		field := fields[key]
+		if field == nil {
 			continue
-		case zoneIDKey:
-			field = &ref.ID
-		case regionKey:
-			field = &ref.Region
 		}
 		value := strings.ToLower(strings.TrimSpace(segments[typed]))
 		switch {
@@ -80,5 +91,23 @@ func parseSegments(segments map[string]string) (cloud.ZoneRef, error) {
 		}
 		*field = value
 	}
-	return ref, nil
+	var err error
+	ref.Outpost, err = completeOutpost(ref.Outpost)
+	return ref, err
+}
+
+// completeOutpost takes the four keys, or a whole ARN as the id.
+func completeOutpost(given cloud.Outpost) (cloud.Outpost, error) {
+	switch {
+	case given == cloud.Outpost{}:
+		return given, nil
+	case given == cloud.Outpost{ID: given.ID} && strings.HasPrefix(given.ID, "arn:"):
+		return cloud.ParseOutpost(given.ID)
+	}
+	outpost, err := cloud.ParseOutpost(given.ARN())
+	if err != nil {
+		return outpost, invalid("an Outpost needs its ARN as %s, or its id there beside %s, %s and %s: %v",
+			outpostIDKey, outpostPartitionKey, outpostRegionKey, outpostAccountKey, err)
+	}
+	return outpost, nil
 }

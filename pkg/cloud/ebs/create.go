@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"k8s.io/klog/v2"
 
@@ -38,23 +37,42 @@ type creation struct {
 }
 
 // In returns a client that creates volumes in one of the connection's zones.
-func (c *Connection) In(zone cloud.Zone) cloud.Provisioner { return provisioner{c, zone.Name} }
+func (c *Connection) In(zone cloud.Zone) cloud.Provisioner {
+	return provisioner{c, zone.Name, zone.Outpost}
+}
 
 type provisioner struct {
 	connection *Connection
 	zone       string
+	outpost    cloud.Outpost
 }
 
 // HasVolume implements cloud.Provisioner.
 func (p provisioner) HasVolume(ctx context.Context, name string) (bool, error) {
+	v, err := p.find(ctx, name)
+	return v != nil, err
+}
+
+func (p provisioner) find(ctx context.Context, name string) (*volume, error) {
 	c := p.connection
 	next := c.names.watch(ctx, name)
 	for {
 		seen, err := c.named(name, next)
 		if err != nil || seen.value != nil || !c.lag.mayHide(c.creations.get(name).sent, seen.began) {
-			return seen.value != nil, err
+			return seen.value, err
 		}
 	}
+}
+
+// FindVolume implements cloud.Provisioner.
+func (p provisioner) FindVolume(ctx context.Context, name string) (cloud.Volume, bool, error) {
+	c := p.connection
+	v, err := p.find(ctx, name)
+	if v == nil {
+		return cloud.Volume{}, false, err
+	}
+	volume, err := c.awaitCreation(ctx, name, &creation{awaited: v, sent: time.Now(), zone: v.Zone})
+	return volume, true, err
 }
 
 // CreateVolume implements cloud.Provisioner.
@@ -131,13 +149,13 @@ func (p provisioner) send(ctx context.Context, spec cloud.VolumeSpec, progress *
 	if c.lag.mayHide(progress.overQuota, absentAt) {
 		return nil
 	}
-	out, refusal := mutate(ctx, c, createVolume, c.api.CreateVolume, p.input(spec, progress.spent))
+	out, refusal := p.request(ctx, spec, clientToken(spec.Name, progress.spent))
 	if refusal == nil || refusal.uncertain {
 		progress.sent, progress.zone = time.Now(), p.zone
 	}
 	switch {
 	case refusal == nil && cloud.VolumeID(aws.ToString(out.VolumeId)) != progress.vanished:
-		progress.awaited = c.volumeOf(&types.Volume{VolumeId: out.VolumeId, Encrypted: out.Encrypted, KmsKeyId: out.KmsKeyId})
+		progress.awaited = c.volumeOf(out)
 		if spec.KMSKeyID != "" {
 			progress.awaited.KMSKeyID = spec.KMSKeyID // Messages name the key as the user did.
 		}
@@ -163,32 +181,6 @@ func clientToken(name string, spent int) string {
 	}
 	sum := sha256.Sum256([]byte(name))
 	return hex.EncodeToString(sum[:])
-}
-
-func (p provisioner) input(spec cloud.VolumeSpec, spentTokens int) *ec2.CreateVolumeInput {
-	tags := []types.Tag{{Key: aws.String(nameTag), Value: aws.String(spec.Name)}}
-	for _, tag := range spec.Tags {
-		tags = append(tags, types.Tag{Key: aws.String(tag.Key), Value: aws.String(tag.Value)})
-	}
-	in := &ec2.CreateVolumeInput{
-		AvailabilityZone:   aws.String(p.zone),
-		ClientToken:        aws.String(clientToken(spec.Name, spentTokens)),
-		VolumeType:         types.VolumeType(spec.Type),
-		Size:               aws.Int32(int32(spec.Size)),
-		Encrypted:          aws.Bool(spec.Encrypted),
-		MultiAttachEnabled: aws.Bool(false),
-		TagSpecifications:  []types.TagSpecification{{ResourceType: types.ResourceTypeVolume, Tags: tags}},
-	}
-	if spec.IOPS > 0 {
-		in.Iops = aws.Int32(spec.IOPS)
-	}
-	if spec.Throughput > 0 {
-		in.Throughput = aws.Int32(spec.Throughput)
-	}
-	if spec.KMSKeyID != "" {
-		in.KmsKeyId = aws.String(spec.KMSKeyID)
-	}
-	return in
 }
 
 // awaitCreation waits until progress.awaited is usable, broken or gone for good.

@@ -43,7 +43,7 @@ type mapping struct {
 
 type modification struct {
 	state   types.VolumeModificationState
-	target  cloud.GiB
+	target  cloud.Shape
 	started time.Time
 	message string
 }
@@ -136,12 +136,15 @@ func instanceOf(from *types.Instance) *instance {
 }
 
 func modificationOf(from *types.VolumeModification) *modification {
-	return &modification{
-		state:   from.ModificationState,
-		target:  cloud.GiB(aws.ToInt32(from.TargetSize)),
-		started: aws.ToTime(from.StartTime),
-		message: aws.ToString(from.StatusMessage),
+	target := cloud.Shape{Type: cloud.VolumeType(from.TargetVolumeType), Size: cloud.GiB(aws.ToInt32(from.TargetSize))}
+	// Other types show figures too, which only follow from their size.
+	if target.Type.Limits().MaxIOPS > 0 {
+		target.IOPS = aws.ToInt32(from.TargetIops)
 	}
+	if target.Type.Limits().MaxThroughput > 0 {
+		target.Throughput = aws.ToInt32(from.TargetThroughput)
+	}
+	return &modification{state: from.ModificationState, target: target, started: aws.ToTime(from.StartTime), message: aws.ToString(from.StatusMessage)}
 }
 
 func tagsOf(tags []cloud.Tag) []types.Tag {

@@ -147,6 +147,22 @@ func (mr *MockProvisionerMockRecorder) CreateVolume(ctx, spec interface{}) *gomo
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "CreateVolume", reflect.TypeOf((*MockProvisioner)(nil).CreateVolume), ctx, spec)
 }
 
+// FindVolume mocks base method.
+func (m *MockProvisioner) FindVolume(ctx context.Context, name string) (cloud.Volume, bool, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "FindVolume", ctx, name)
+	ret0, _ := ret[0].(cloud.Volume)
+	ret1, _ := ret[1].(bool)
+	ret2, _ := ret[2].(error)
+	return ret0, ret1, ret2
+}
+
+// FindVolume indicates an expected call of FindVolume.
+func (mr *MockProvisionerMockRecorder) FindVolume(ctx, name interface{}) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "FindVolume", reflect.TypeOf((*MockProvisioner)(nil).FindVolume), ctx, name)
+}
+
 // HasVolume mocks base method.
 func (m *MockProvisioner) HasVolume(ctx context.Context, name string) (bool, error) {
 	m.ctrl.T.Helper()
@@ -160,6 +176,21 @@ func (m *MockProvisioner) HasVolume(ctx context.Context, name string) (bool, err
 func (mr *MockProvisionerMockRecorder) HasVolume(ctx, name interface{}) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "HasVolume", reflect.TypeOf((*MockProvisioner)(nil).HasVolume), ctx, name)
+}
+
+// MaxIOPS mocks base method.
+func (m *MockProvisioner) MaxIOPS(ctx context.Context, spec cloud.VolumeSpec) (int32, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "MaxIOPS", ctx, spec)
+	ret0, _ := ret[0].(int32)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// MaxIOPS indicates an expected call of MaxIOPS.
+func (mr *MockProvisionerMockRecorder) MaxIOPS(ctx, spec interface{}) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "MaxIOPS", reflect.TypeOf((*MockProvisioner)(nil).MaxIOPS), ctx, spec)
 }
 
 // MockVolumes is a mock of Volumes interface.
@@ -257,19 +288,33 @@ func (mr *MockVolumesMockRecorder) GetVolume(ctx, id interface{}) *gomock.Call {
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "GetVolume", reflect.TypeOf((*MockVolumes)(nil).GetVolume), ctx, id)
 }
 
-// ResizeVolume mocks base method.
-func (m *MockVolumes) ResizeVolume(ctx context.Context, id cloud.VolumeID, size cloud.GiB) (cloud.GiB, error) {
+// ModifyVolume mocks base method.
+func (m *MockVolumes) ModifyVolume(ctx context.Context, id cloud.VolumeID, plan func(cloud.Volume) (cloud.Shape, error)) (cloud.Volume, error) {
 	m.ctrl.T.Helper()
-	ret := m.ctrl.Call(m, "ResizeVolume", ctx, id, size)
-	ret0, _ := ret[0].(cloud.GiB)
+	ret := m.ctrl.Call(m, "ModifyVolume", ctx, id, plan)
+	ret0, _ := ret[0].(cloud.Volume)
 	ret1, _ := ret[1].(error)
 	return ret0, ret1
 }
 
-// ResizeVolume indicates an expected call of ResizeVolume.
-func (mr *MockVolumesMockRecorder) ResizeVolume(ctx, id, size interface{}) *gomock.Call {
+// ModifyVolume indicates an expected call of ModifyVolume.
+func (mr *MockVolumesMockRecorder) ModifyVolume(ctx, id, plan interface{}) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
-	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ResizeVolume", reflect.TypeOf((*MockVolumes)(nil).ResizeVolume), ctx, id, size)
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ModifyVolume", reflect.TypeOf((*MockVolumes)(nil).ModifyVolume), ctx, id, plan)
+}
+
+// TagVolume mocks base method.
+func (m *MockVolumes) TagVolume(ctx context.Context, id cloud.VolumeID, remove []string, set []cloud.Tag) error {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "TagVolume", ctx, id, remove, set)
+	ret0, _ := ret[0].(error)
+	return ret0
+}
+
+// TagVolume indicates an expected call of TagVolume.
+func (mr *MockVolumesMockRecorder) TagVolume(ctx, id, remove, set interface{}) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "TagVolume", reflect.TypeOf((*MockVolumes)(nil).TagVolume), ctx, id, remove, set)
 }
 
 // VolumeAt mocks base method.

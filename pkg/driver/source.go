@@ -1,0 +1,121 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+// source is volume_content_source, parsed. At most one of the two has an id.
+type source struct {
+	snapshot cloud.SnapshotHandle
+	volume   cloud.Handle
+}
+
+func parseSource(given *csi.VolumeContentSource) (s source, err error) {
+	snapshotID, volumeID := given.GetSnapshot().GetSnapshotId(), given.GetVolume().GetVolumeId()
+	switch {
+	case given == nil:
+	case strings.TrimSpace(snapshotID) != "":
+		s.snapshot, err = cloud.ParseSnapshotHandle(snapshotID)
+	case strings.TrimSpace(volumeID) != "":
+		s.volume, err = cloud.ParseHandle(volumeID)
+	default:
+		err = missing("a snapshot_id or volume_id in volume_content_source")
+	}
+	return s, err
+}
+
+// difference says how an existing volume's origin is not this source, or is "".
+func (s source) difference(v cloud.Volume) string {
+	switch {
+	case v.CloneOf != s.volume.ID && v.CloneOf != "":
+		return fmt.Sprintf("it is a clone of %s", v.CloneOf)
+	case v.CloneOf != s.volume.ID:
+		return fmt.Sprintf("it is no clone of %s", s.volume)
+	case v.CloneOf != "" || v.Snapshot == s.snapshot.ID: // A clone may show its source's snapshot.
+		return ""
+	case v.Snapshot == "":
+		return fmt.Sprintf("it was not restored from %s", s.snapshot)
+	}
+	return fmt.Sprintf("it was restored from %s", v.Snapshot)
+}
+
+// followSource fits an order, and the places where it may go, to what it is made from.
+func (c *controller) followSource(ctx context.Context, o order, where placement) (order, placement, error) {
+	var err error
+	switch {
+	case o.source.snapshot.ID != "":
+		err = c.followSnapshot(ctx, &o, &where)
+	case o.source.volume.ID != "":
+		err = c.followVolume(ctx, &o, &where)
+	}
+	return o, where, err
+}
+
+func (c *controller) followSnapshot(ctx context.Context, o *order, where *placement) error {
+	handle := o.source.snapshot
+	client, err := c.Backends.Snapshots(handle)
+	if err != nil {
+		return err
+	}
+	snapshot, err := client.GetSnapshot(ctx, handle.ID)
+	if err != nil {
+		return err
+	}
+	home, err := c.Backends.Zone(ctx, cloud.ZoneRef{Region: handle.Region})
+	if err != nil {
+		return err
+	}
+	zones := slices.DeleteFunc(slices.Clone(where.zones), func(zone cloud.Zone) bool { return zone.Region != home.Region })
+	switch {
+	case snapshot.Failed:
+		return invalid("snapshot %s is in EC2's error state, and cannot be restored: take another", handle)
+	case !snapshot.Ready:
+		return cause.Errorf(cloud.ErrUnavailable, "snapshot %s is not complete yet; retry", handle)
+	case len(zones) == 0:
+		return cause.Errorf(cloud.ErrZoneRefused, "snapshot %s is in %s, and cannot be restored in %s: run the workload there, or copy the snapshot",
+			handle, home.Region, where)
+	}
+	where.zones = zones
+	return o.holdAtLeast(snapshot.Size, "snapshot "+handle.String())
+}
+
+func (c *controller) followVolume(ctx context.Context, o *order, where *placement) error {
+	_, original, err := c.lookUp(ctx, o.source.volume.String())
+	switch {
+	case err != nil:
+		return err
+	case original.Outpost.ID != "":
+		return invalid("volume %s is on an Outpost, where EC2 cannot clone: restore a snapshot of it instead", original.Handle)
+	case !where.allows(original.Zone, original.Outpost):
+		return cause.Errorf(cloud.ErrZoneRefused, "a clone of volume %s must be in its zone, %s, and the request allows %s: "+
+			"run the workload there, or restore a snapshot instead", original.Handle, original.Zone, where)
+	}
+	zone, err := c.Backends.Zone(ctx, cloud.ZoneRef{Name: original.Zone})
+	if err != nil {
+		return err
+	}
+	where.zones = []cloud.Zone{zone}
+	key := o.class.kmsKeyID
+	o.inheritsEncryption = original.Encrypted && !strings.Contains(key, "alias/") && keyMayMatch(key, original.KMSKeyID)
+	return o.holdAtLeast(original.Size, "volume "+original.Handle.String())
+}
+
+// holdAtLeast raises the size to the source's, as far as limit_bytes lets it.
+func (o *order) holdAtLeast(size cloud.GiB, name string) error {
+	if size > o.sizes.most {
+		return cause.Errorf(cloud.ErrOutOfRange, "%s has %d GiB, which is above limit_bytes: raise the limit", name, size)
+	}
+	if o.sizes.least == 0 {
+		size = min(max(size, o.class.volumeType.Limits().MinSize), o.sizes.most)
+	}
+	o.sizes.least = max(o.sizes.least, size)
+	return nil
+}
