@@ -194,7 +194,7 @@ func TestBadCreateIsRefusedBeforeAnyCall(t *testing.T) {
 		{func(r *request) { r.Name = strings.Repeat("n", 256) }, invalid, "longer than 255"},
 		{func(r *request) { r.VolumeCapabilities = nil }, invalid, "volume_capabilities"},
 		{func(r *request) { r.VolumeContentSource = &csi.VolumeContentSource{} }, invalid, "volume_content_source"},
-		{func(r *request) { r.MutableParameters = parameters{"iops": "4000"} }, invalid, "mutable_parameters"},
+		{func(r *request) { r.MutableParameters = parameters{"encrypted": "true"} }, invalid, `unknown parameter "encrypted"`},
 		{used(&csi.VolumeCapability{}), invalid, "access type"},
 		{used(withMode(csi.VolumeCapability_AccessMode_UNKNOWN)), invalid, "access_mode"},
 		{used(withMode(csi.VolumeCapability_AccessMode_MULTI_NODE_MULTI_WRITER)), invalid, "MULTI_NODE_MULTI_WRITER"},
@@ -294,8 +294,12 @@ func TestExpand(t *testing.T) {
 			m := newMocked(t, Config{Expansion: test.mode})
 			volumes := m.expectVolumes()
 			volumes.GetVolume(gomock.Any(), cloud.VolumeID(volumeID)).Return(attached, nil)
-			if test.code == codes.OK {
-				volumes.ResizeVolume(gomock.Any(), cloud.VolumeID(volumeID), test.size).Return(test.size, nil)
+			if test.code != codes.FailedPrecondition {
+				volumes.ModifyVolume(gomock.Any(), cloud.VolumeID(volumeID), gomock.Any()).DoAndReturn(
+					func(_ context.Context, _ cloud.VolumeID, plan func(cloud.Volume) (cloud.Shape, error)) (cloud.Volume, error) {
+						wanted, err := plan(attached)
+						return cloud.Volume{Size: wanted.Size}, err
+					})
 			}
 			reply, err := m.ControllerExpandVolume(t.Context(), &csi.ControllerExpandVolumeRequest{
 				VolumeId: volumeID, CapacityRange: &csi.CapacityRange{RequiredBytes: test.size.Bytes() - 1}, VolumeCapability: test.capability,
