@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -15,14 +16,18 @@ import (
 const usage = `Usage: zonal-sim [flags]
        zonal-sim exec --state-dir DIR --on INSTANCE|ZONE -- COMMAND...
 
-Serves EC2's volume API and instance metadata on this host. "exec" runs a command on a simulated instance.`
+Serves EC2's volume and snapshot API and instance metadata on this host. "exec" runs a command on a simulated instance.`
+
+const mostCards = 16
 
 type options struct {
 	config  sim.Config
 	listen  string
 	version bool
 
-	disks, timing             string
+	disks, timing, policy     string
+	outposts                  map[string]string
+	cards                     map[string]int
 	regions, zones, instances []string
 }
 
@@ -34,6 +39,8 @@ func (o *options) flagSet() *pflag.FlagSet {
 	flags.StringSliceVar(&o.regions, "regions", sim.DefaultRegions(), "regions to serve, each with zones a, b and c")
 	flags.StringSliceVar(&o.zones, "zone", nil, "a further zone, as NAME=ID; repeatable")
 	flags.StringSliceVar(&o.instances, "instance", nil, "an instance, as ID=ZONE or ID=ZONE:TYPE; repeatable (default one in each zone)")
+	flags.StringToStringVar(&o.outposts, "outpost", nil, "puts an instance on an Outpost, as ID=ARN; repeatable")
+	flags.StringToIntVar(&o.cards, "ebs-cards", nil, "an instance's number of EBS cards, as ID=N; repeatable")
 	cli.Choice(flags, &o.timing, "timing", "how long requests and state changes take", "instant", "realistic")
 	flags.Uint64Var(&o.config.Seed, "seed", 0, "seed of the durations and the order of reads")
 	flags.DurationVar(&o.config.ReadLag, "read-lag", 0, "how old the state is that Describe calls show")
@@ -41,6 +48,9 @@ func (o *options) flagSet() *pflag.FlagSet {
 	cli.Choice(flags, &o.config.Buckets, "buckets", "how requests are metered", sim.Unlimited, sim.PerAction, sim.Pooled)
 	flags.Float64Var(&o.config.QuotaScale, "quota-scale", 1, "multiplies each bucket's size and refill")
 	flags.IntVar(&o.config.VolumeQuota, "volume-quota", 0, "most volumes in a region; 0 is no limit")
+	flags.StringToIntVar(&o.config.MaxIOPS, "max-iops", nil, "lowers the most IOPS of a volume in a zone, as ZONE=N; repeatable")
+	flags.StringVar(&o.policy, "iam-policy", "", "file with an IAM policy that every request must pass")
+	flags.StringToStringVar(&o.config.PrincipalTags, "principal-tag", nil, "a tag of the caller, for the policy, as KEY=VALUE; repeatable")
 	flags.BoolVar(&o.config.ZonalTokens, "zonal-tokens", false, "scope client tokens to a zone instead of a region")
 	flags.BoolVar(&o.config.EncryptByDefault, "encrypt-by-default", false, "encrypt every volume, as the account setting does")
 	flags.BoolVar(&o.version, "version", false, "print the version as JSON and exit")
@@ -64,6 +74,12 @@ func parseOptions(args []string) (*options, error) {
 	}
 	if o.timing == "realistic" {
 		o.config.Timing = sim.Realistic()
+	}
+	if flags.Changed("iam-policy") { // An empty path must not mean that everything is allowed.
+		var err error
+		if o.config.Policy, err = sim.ReadPolicy(o.policy); err != nil {
+			return nil, fmt.Errorf("--iam-policy: %w", err)
+		}
 	}
 	noLoops := loopdev.Available()
 	if o.disks == "loop" && noLoops != nil {
@@ -97,5 +113,35 @@ func (o *options) parseWorld() (err error) {
 	if len(o.instances) == 0 {
 		o.config.Instances = sim.OnePerZone(o.config.Zones)
 	}
+	return o.equipInstances()
+}
+
+func (o *options) equipInstances() error {
+	for id, arn := range o.outposts {
+		instance, err := o.instance(id)
+		if err != nil {
+			return fmt.Errorf("--outpost: %w", err)
+		}
+		instance.Outpost = strings.TrimSpace(arn)
+	}
+	for id, cards := range o.cards {
+		instance, err := o.instance(id)
+		if err != nil {
+			return fmt.Errorf("--ebs-cards: %w", err)
+		}
+		if cards < 1 || cards > mostCards {
+			return fmt.Errorf("--ebs-cards: %s needs 1 to %d cards, not %d", id, mostCards, cards)
+		}
+		instance.Cards = cards
+	}
 	return nil
+}
+
+func (o *options) instance(id string) (*sim.Instance, error) {
+	for i := range o.config.Instances {
+		if strings.EqualFold(o.config.Instances[i].ID, strings.TrimSpace(id)) {
+			return &o.config.Instances[i], nil
+		}
+	}
+	return nil, fmt.Errorf("there is no instance %q: add it with --instance", id)
 }

@@ -22,10 +22,26 @@ func TestWorldIsReadAsTyped(t *testing.T) {
 	}
 }
 
+func TestInstancesAreEquippedAndThePolicyIsRead(t *testing.T) {
+	const outpost = "arn:aws:outposts:us-west-2:111122223333:outpost/op-0123456789abcdef0"
+	o, err := parseOptions([]string{
+		"--instance=i-0000000a=us-west-2a", "--outpost=i-0000000A=" + outpost, "--ebs-cards=i-0000000a=2",
+		"--max-iops=us-west-2a=16000", "--iam-policy=../../deploy/iam/policy.json",
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if c := o.config; c.Instances[0].Outpost != outpost || c.Instances[0].Cards != 2 || c.MaxIOPS["us-west-2a"] != 16000 || c.Policy == nil {
+		t.Fatalf("got %+v", c)
+	}
+}
+
 func TestBadOptionsNameTheirCause(t *testing.T) {
 	for args, want := range map[string]string{
 		"--regions=oregon": "region name", "--zone=us-west-2d": "zone such as", "--zone=us-west-2a=usw2-az9": "already taken",
 		"--instance=i-0000000a": "instance such as", "--buckets=pool": `"pooled"`, "--quota-scale=0": "above 0", "serve": "unexpected argument",
+		"--outpost=i-0000000a=arn": "no instance", "--ebs-cards=i-00000000000000001=0": "1 to 16",
+		"--iam-policy=": "no such file", "--iam-policy=main.go": "main.go: not an IAM policy in JSON: line 1",
 	} {
 		if _, err := parseOptions([]string{args}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", args, err, want)

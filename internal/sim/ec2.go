@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/xml"
@@ -132,9 +133,12 @@ func (c *Cloud) carryOut(r *request, act action) (body reply, refused *refusal) 
 		refused = r.fault.refusal()
 	case !c.admit(r):
 		refused = refuse(codeThrottled, "Request limit exceeded.")
-	case r.isRead() && r.dryRun() != nil:
-		refused = r.dryRun()
+	case r.isRead():
+		refused = cmp.Or(c.authorize(r), r.dryRun())
 	default:
+		refused = c.authorize(r)
+	}
+	if refused == nil {
 		body, refused = act(r)
 	}
 	if refused != nil && refused.Code == codeThrottled {

@@ -44,6 +44,11 @@ type Config struct {
 	// ZonalTokens scopes client tokens to a zone instead of a region. EC2 does not say which it does.
 	ZonalTokens      bool
 	EncryptByDefault bool
+
+	// Policy is what every caller may do. Nil allows everything.
+	Policy *Policy
+	// PrincipalTags are the caller's own tags, which a policy reads as aws:PrincipalTag.
+	PrincipalTags map[string]string
 }
 
 // Cloud is one simulated AWS account.
