@@ -15,6 +15,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
 	"github.com/onsi/gomega"
+	"google.golang.org/grpc"
 
 	"github.com/zonal-csi/zonal/internal/sandbox"
 	"github.com/zonal-csi/zonal/internal/testbed"
@@ -55,6 +56,8 @@ func TestSanity(t *testing.T) {
 		config.ControllerAddress, config.Address = "unix://"+controller.Socket, "unix://"+node.Socket
 		config.StagingPath, config.TargetPath = filepath.Join(bed.MountDir(), "staging"), filepath.Join(bed.MountDir(), "pod")
 		config.TestVolumeAccessType, config.IDGen, config.TestNodeVolumeAttachLimit = run.access, run.ids, true
+		config.TestVolumeMutableParameters = map[string]string{"iops": "3100"}
+		config.ControllerDialOptions = append(config.ControllerDialOptions, grpc.WithUnaryInterceptor(askAgainIfPending))
 		ginkgo.Describe(run.access+", "+run.expansion+":", func() { t.Cleanup(sanity.GinkgoTest(&config).Finalize) })
 	}
 
@@ -69,6 +72,18 @@ func TestSanity(t *testing.T) {
 	ginkgo.RunSpecs(t, "csi-sanity")
 }
 
+// askAgainIfPending spares the suite the 5 s that it sleeps before it asks again itself. A new snapshot
+// is always pending in EC2's first answer, and the simulator completes it at once.
+func askAgainIfPending(
+	ctx context.Context, method string, request, reply any, connection *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
+	err := invoke(ctx, method, request, reply, connection, options...)
+	if created, isSnapshot := reply.(*csi.CreateSnapshotResponse); isSnapshot && err == nil && !created.GetSnapshot().GetReadyToUse() {
+		return invoke(ctx, method, request, reply, connection, options...)
+	}
+	return err
+}
+
 func startBed(t *testing.T) *testbed.Bed {
 	t.Helper()
 	// The type has few slots, which keeps the test of a full node short.
@@ -79,6 +94,9 @@ func startBed(t *testing.T) *testbed.Bed {
 	t.Cleanup(func() {
 		if volumes, err := bed.Volumes(context.WithoutCancel(t.Context())); err != nil || len(volumes) > 0 {
 			t.Errorf("volumes were left: %v (%v)", volumes, err)
+		}
+		if snapshots, err := bed.Snapshots(context.WithoutCancel(t.Context())); err != nil || len(snapshots) > 0 {
+			t.Errorf("snapshots were left: %v (%v)", snapshots, err)
 		}
 		if err := bed.Close(); err != nil {
 			t.Error(err)
@@ -126,6 +144,7 @@ func capabilityBehind(message string) string {
 		"DeleteSnapshot not supported":                         "CREATE_DELETE_SNAPSHOT",
 		"ListSnapshots not supported":                          "LIST_SNAPSHOTS",
 		"GetSnapshot not supported":                            "GET_SNAPSHOT",
+		"SNAPSHOT_ACCESSIBILITY_CONSTRAINTS not supported":     "SNAPSHOT_ACCESSIBILITY_CONSTRAINTS",
 		"Volume Cloning not supported":                         "CLONE_VOLUME",
 		"Modify volume not supported":                          "MODIFY_VOLUME",
 		"Modify Volume not supported":                          "MODIFY_VOLUME",

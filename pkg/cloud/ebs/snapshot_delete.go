@@ -66,7 +66,7 @@ func explainUndeletable(refusal *callError) *callError {
 	case refusal.hasCode(codeSnapshotLocked):
 		refusal.kind, refusal.advice = cloud.ErrPrecondition, "wait for the lock to expire or, if it is a governance lock, unlock the snapshot"
 	case refusal.hasCode("InvalidSnapshot.InUse"):
-		refusal.kind, refusal.advice = cloud.ErrPrecondition, "first remove what holds the snapshot, such as an AMI"
+		refusal.kind, refusal.advice = cloud.ErrPrecondition, "first remove what holds the snapshot, such as an AMI or fast snapshot restore"
 	}
 	return refusal
 }

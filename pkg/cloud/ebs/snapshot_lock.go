@@ -3,6 +3,7 @@ package ebs
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -21,6 +22,8 @@ const (
 	// end before that one does, since EC2 refuses to shorten a compliance lock.
 	lockSlack = 10 * time.Minute
 )
+
+var saysLocked = regexp.MustCompile(`(?i)\b(is|already) locked\b`)
 
 // lock locks a snapshot that may be locked already.
 func (s *snapshots) lock(ctx context.Context, one *snapshot, lock cloud.SnapshotLock, isNew bool) *callError {
@@ -46,14 +49,30 @@ func (s *snapshots) lock(ctx context.Context, one *snapshot, lock cloud.Snapshot
 		in.CoolOffPeriod = aws.Int32(lock.CoolOffHours)
 	}
 
-	_, refusal := mutate(ctx, s.c, lockSnapshot, s.c.api.LockSnapshot, in)
-	cooledOff := lock.CoolOffHours > 0 && time.Since(one.Started) >= time.Duration(lock.CoolOffHours)*time.Hour
-	if refusal != nil && cooledOff && (refusal.kind == nil || refusal.is(cloud.ErrInvalid)) {
+	refusal := s.sendLock(ctx, in)
+	coolOff := time.Duration(lock.CoolOffHours) * time.Hour
+	if mayBeOverLock(refusal) && coolOff > 0 && time.Since(one.Started) >= coolOff {
 		in.CoolOffPeriod = nil // EC2 refuses a second cooling-off period once the first is over.
-		_, refusal = mutate(ctx, s.c, lockSnapshot, s.c.api.LockSnapshot, in)
+		refusal = s.sendLock(ctx, in)
 	}
-	if refusal != nil && refusal.hasCode(codeSnapshotLocked) {
-		return nil // It has a lock that this one would weaken.
+	if mayBeOverLock(refusal) && lock.Days > 0 && in.ExpirationDate != nil {
+		in.ExpirationDate, in.LockDuration = nil, aws.Int32(lock.Days) // The same days from now shorten no lock of ours.
+		refusal = s.sendLock(ctx, in)
 	}
 	return refusal
+}
+
+// sendLock takes it for success that the snapshot has a lock which this one would weaken. AWS documents
+// no code for that, so the text counts too. A refusal that says neither never passes for a lock.
+func (s *snapshots) sendLock(ctx context.Context, in *ec2.LockSnapshotInput) *callError {
+	_, refusal := mutate(ctx, s.c, lockSnapshot, s.c.api.LockSnapshot, in)
+	if mayBeOverLock(refusal) && (refusal.hasCode(codeSnapshotLocked) || saysLocked.MatchString(refusal.message)) {
+		return nil
+	}
+	return refusal
+}
+
+// mayBeOverLock reports whether a refusal could be on account of a lock that is already there.
+func mayBeOverLock(refusal *callError) bool {
+	return refusal != nil && (refusal.kind == nil || refusal.is(cloud.ErrInvalid))
 }

@@ -1,0 +1,95 @@
+package integration
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+)
+
+func (w *world) snapshotPage(request *csi.ListSnapshotsRequest) (ids []string, next string) {
+	w.t.Helper()
+	reply, err := w.ListSnapshots(w.ctx(), request)
+	w.must(err)
+	for _, entry := range reply.GetEntries() {
+		ids = append(ids, entry.GetSnapshot().GetSnapshotId())
+	}
+	return ids, reply.GetNextToken()
+}
+
+func TestSnapshotsArePagedAtAnySize(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		var want []string
+		for i := range 6 {
+			o := w.orderSnapshot(fmt.Sprint("listed-", i), nil)
+			w.must(o.ask(w.ctx(), w.Client))
+			want = append(want, o.GetSnapshotId())
+		}
+		slices.Sort(want)
+		w.inject(sim.Fault{Action: "DescribeSnapshots", Kind: sim.EmptyPage})
+		for _, size := range []int32{1, 2, 4, 6, 5000} {
+			var got []string
+			for request := (&csi.ListSnapshotsRequest{MaxEntries: size}); len(got) == 0 || request.StartingToken != ""; {
+				var page []string
+				if page, request.StartingToken = w.snapshotPage(request); len(page) != min(int(size), len(want)-len(got)) || len(page) == 0 {
+					w.t.Fatalf("size %d: got %v after %v", size, page, got)
+				}
+				got = append(got, page...)
+			}
+			if !slices.Equal(got, want) {
+				w.t.Errorf("size %d: got %v, want %v", size, got, want)
+			}
+		}
+
+		// A token outlasts its snapshot and its controller.
+		page, token := w.snapshotPage(&csi.ListSnapshotsRequest{MaxEntries: 2})
+		_, err := w.DeleteSnapshot(w.ctx(), &csi.DeleteSnapshotRequest{SnapshotId: page[1]})
+		w.must(err)
+		w.Client = w.newController()
+		if rest, _ := w.snapshotPage(&csi.ListSnapshotsRequest{StartingToken: token}); !slices.Equal(rest, want[2:]) {
+			w.t.Errorf("got %v, want %v", rest, want[2:])
+		}
+		_, err = w.ListSnapshots(w.ctx(), &csi.ListSnapshotsRequest{StartingToken: "invalid-token"})
+		w.expect(err, codes.Aborted, "starting_token")
+		_, err = w.ListSnapshots(w.ctx(), &csi.ListSnapshotsRequest{MaxEntries: -1})
+		w.expect(err, codes.InvalidArgument, "max_entries")
+	})
+}
+
+func TestEveryFilterShowsASnapshotThatReadsStillHide(t *testing.T) {
+	t.Parallel()
+	inWorld(t, gaplessSnapshots(5*time.Second), func(w *world) {
+		other := w.orderSnapshot("other", nil)
+		w.must(other.ask(w.ctx(), w.Client))
+		for i, filter := range []func(*snapshotOrder) *csi.ListSnapshotsRequest{
+			func(*snapshotOrder) *csi.ListSnapshotsRequest { return &csi.ListSnapshotsRequest{} },
+			func(o *snapshotOrder) *csi.ListSnapshotsRequest {
+				return &csi.ListSnapshotsRequest{SnapshotId: o.GetSnapshotId()}
+			},
+			func(o *snapshotOrder) *csi.ListSnapshotsRequest {
+				return &csi.ListSnapshotsRequest{SourceVolumeId: o.source}
+			},
+		} {
+			o := w.orderSnapshot(fmt.Sprint("new-", i), nil)
+			w.must(o.ask(w.ctx(), w.Client))
+			if ids, _ := w.snapshotPage(filter(o)); !slices.Contains(ids, o.GetSnapshotId()) || (i > 0 && len(ids) != 1) {
+				w.t.Errorf("%v: got %v, want %s", filter(o), ids, o.GetSnapshotId())
+			}
+		}
+		const absent = "-0123456789abcdef0"
+		for _, request := range []*csi.ListSnapshotsRequest{
+			{SnapshotId: "snap" + absent}, {SnapshotId: "*"}, {SourceVolumeId: "vol" + absent}, {SourceVolumeId: "*"},
+			{SnapshotId: other.GetSnapshotId(), SourceVolumeId: "vol" + absent},
+		} {
+			if ids, _ := w.snapshotPage(request); len(ids) > 0 {
+				w.t.Errorf("%v: got %v", request, ids)
+			}
+		}
+	})
+}

@@ -1,0 +1,163 @@
+package integration
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"google.golang.org/grpc/codes"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+)
+
+const lockDay = 24 * time.Hour
+
+func TestSnapshotOptionsAreAppliedOnceHoweverOftenItIsPolled(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		o := w.orderSnapshot("kept", map[string]string{
+			"fastsnapshotrestoreavailabilityzones": " us-west-2b, US-WEST-2A,", "lockMode": "Compliance", "lockDuration": "7", "lockCoolOffPeriod": "24",
+		})
+		w.must(o.ask(w.ctx(), w.Client))
+		truth := w.soleSnapshot()
+		if lock := truth.Lock; !slices.Equal(truth.FastRestoreZones, []string{zoneA, zoneB}) ||
+			lock == nil || lock.Mode != "compliance" || lock.CoolOffHours != 24 || time.Until(lock.Expires).Round(time.Minute) != 7*lockDay {
+			w.t.Fatalf("got %+v with lock %+v", truth, lock)
+		}
+		w.pollSnapshot(w.Client, o)
+		w.expectCalls("EnableFastSnapshotRestores", 1)
+		w.expectCalls("LockSnapshot", 1)
+		w.expect(o.remove(w.ctx(), w.Client), codes.FailedPrecondition, "SnapshotLocked", "expire")
+	})
+}
+
+func TestSnapshotIsNeitherReadyNorDeletedWhileAnOptionFails(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		fault sim.Fault
+		code  codes.Code
+	}{
+		"fast restore is denied": {sim.Fault{Action: "EnableFastSnapshotRestores", Kind: sim.Refuse, Code: "UnauthorizedOperation"}, codes.Aborted},
+		"one zone refuses":       {sim.Fault{Action: "EnableFastSnapshotRestores", Kind: sim.Fail, Zone: zoneB, Code: "SomeLimit"}, codes.Aborted},
+		"the lock is denied":     {sim.Fault{Action: "LockSnapshot", Kind: sim.Refuse, Code: "UnauthorizedOperation"}, codes.Aborted},
+		"the lock is refused":    {sim.Fault{Action: "LockSnapshot", Kind: sim.Refuse, Code: "InvalidParameterValue"}, codes.Aborted},
+		"the lock is throttled":  {sim.Fault{Action: "LockSnapshot", Kind: sim.Refuse, Code: "RequestLimitExceeded"}, codes.Unavailable},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, sim.Config{}, func(w *world) {
+				o := w.orderSnapshot("owed", map[string]string{
+					"fastSnapshotRestoreAvailabilityZones": zoneA + "," + zoneB, "lockMode": "compliance", "lockDuration": "7",
+				})
+				w.inject(c.fault)
+				w.expect(o.ask(w.ctx(), w.Client), c.code, c.fault.Code, "exists")
+				time.Sleep(time.Minute)
+				w.expect(o.ask(w.ctx(), w.newController()), c.code, c.fault.Code, w.soleSnapshot().ID)
+
+				w.cloud.ClearFaults()
+				w.pollSnapshot(w.newController(), o)
+				if truth := w.soleSnapshot(); len(truth.FastRestoreZones) != 2 || truth.Lock == nil || truth.Lock.Expires.Before(truth.Started.Add(7*lockDay)) {
+					w.t.Errorf("ready with %+v and lock %+v", truth, truth.Lock)
+				}
+				// The first controller has not seen them applied.
+				if got, err := o.get(w.ctx(), w.Client); err != nil || got.GetReadyToUse() {
+					w.t.Errorf("got %v, %v", got, err)
+				}
+				w.expectCalls("DeleteSnapshot", 0)
+			})
+		})
+	}
+}
+
+func TestOptionsWaitForASnapshotThatEC2CannotFindOrUseYet(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		o := w.orderSnapshot("early", map[string]string{"fastSnapshotRestoreAvailabilityZones": zoneA, "lockMode": "governance", "lockDuration": "1"})
+		w.inject(sim.Fault{Action: "LockSnapshot", Kind: sim.Refuse, Code: "InvalidSnapshot.NotFound", Times: 2})
+		w.inject(sim.Fault{Action: "EnableFastSnapshotRestores", Kind: sim.Fail, Code: "IncorrectState", Times: 1})
+		w.must(o.ask(w.ctx(), w.Client))
+		w.pollSnapshot(w.Client, o)
+		if truth := w.soleSnapshot(); len(truth.FastRestoreZones) != 1 || truth.Lock == nil {
+			w.t.Errorf("ready with %+v", truth)
+		}
+	})
+}
+
+func TestRestartsNeitherFailOnALockNorKeepExtendingIt(t *testing.T) {
+	t.Parallel()
+	for name, class := range map[string]map[string]string{
+		"governance":  {"lockMode": "governance", "lockDuration": "3"},
+		"compliance":  {"lockMode": "compliance", "lockDuration": "3"},
+		"cooling off": {"lockMode": "compliance", "lockDuration": "3", "lockCoolOffPeriod": "1"},
+		"a date":      {"lockMode": "compliance", "lockExpirationDate": "2000-01-04T00:01:00Z"}, // synctest starts on 2000-01-01.
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, sim.Config{}, func(w *world) {
+				o := w.orderSnapshot("locked", class)
+				w.pollSnapshot(w.Client, o)
+				first := w.soleSnapshot().Lock.Expires
+				for time.Until(first) > -2*lockDay {
+					time.Sleep(11 * time.Hour)
+					w.must(o.ask(w.ctx(), w.newController()))
+					allowed := 11 * time.Minute
+					if time.Until(first) < lockDay {
+						allowed += lockDay
+					}
+					if moved := w.soleSnapshot().Lock.Expires.Sub(first); moved < 0 || moved > allowed || !o.GetReadyToUse() {
+						w.t.Fatalf("%s before its end, the lock has moved by %s: %v", time.Until(first), moved, o.Snapshot)
+					}
+				}
+				w.must(o.remove(w.ctx(), w.Client))
+			})
+		})
+	}
+}
+
+func TestRepeatAcceptsAComplianceLockThatSomebodyHasExtended(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		o := w.orderSnapshot("extended", map[string]string{"lockMode": "compliance", "lockDuration": "3"})
+		w.pollSnapshot(w.Client, o)
+		_, err := w.ec2().LockSnapshot(w.ctx(), &ec2.LockSnapshotInput{SnapshotId: &o.SnapshotId, LockMode: "compliance", LockDuration: new(int32(30))})
+		w.must(err)
+		extended := w.soleSnapshot().Lock.Expires
+		if w.pollSnapshot(w.newController(), o); !w.soleSnapshot().Lock.Expires.Equal(extended) {
+			w.t.Errorf("the lock moved from %s to %+v", extended, w.soleSnapshot().Lock)
+		}
+	})
+}
+
+func TestRepeatGetsPastRefusalsThatDoNotNameTheLock(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		o := w.orderSnapshot("terse", map[string]string{"lockMode": "compliance", "lockDuration": "3", "lockCoolOffPeriod": "1"})
+		w.pollSnapshot(w.Client, o)
+		time.Sleep(2 * time.Hour)
+		w.inject(sim.Fault{Action: "LockSnapshot", Kind: sim.Refuse, Code: "InvalidParameterValue", Times: 2})
+		w.must(o.ask(w.ctx(), w.newController()))
+		if lock := w.soleSnapshot().Lock; time.Until(lock.Expires).Round(time.Minute) != 3*lockDay {
+			w.t.Errorf("got %+v", lock)
+		}
+	})
+}
+
+func TestOptionsThatCannotWorkAreRefusedBeforeASnapshotIsTaken(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		o := w.orderSnapshot("never", nil)
+		for words, class := range map[string]map[string]string{
+			"us-west-2z": {"fastSnapshotRestoreAvailabilityZones": zoneA + ",us-west-2z"},
+			farZone:      {"fastSnapshotRestoreAvailabilityZones": farZone},
+			"has passed": {"lockMode": "governance", "lockExpirationDate": "1999-01-01T00:00:00Z"},
+			"us-east-1":  {"outpostArn": "arn:aws:outposts:us-east-1:111122223333:outpost/op-0123456789abcdef0"},
+		} {
+			o.class = class
+			w.expect(o.ask(w.ctx(), w.Client), codes.InvalidArgument, words)
+		}
+		w.expectCalls("CreateSnapshot", 0)
+
+		// Only EC2 knows whether the volume is on an Outpost.
+		o.class = map[string]string{"outpostarn": "arn:aws:outposts:us-west-2:111122223333:outpost/op-0123456789abcdef0"}
+		w.expect(o.ask(w.ctx(), w.Client), codes.InvalidArgument, o.class["outpostarn"], "VolumeSnapshotClass")
+	})
+}
