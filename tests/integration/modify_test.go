@@ -1,0 +1,215 @@
+package integration
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+type values = map[string]string
+
+func withMergeWindow(s *settings) { s.driver.Controller.MergeWindow = 2 * time.Second }
+
+func (w *world) modifyWithin(ctx context.Context, claim *testbed.Claim, attributes values) error {
+	_, err := w.ControllerModifyVolume(ctx, &csi.ControllerModifyVolumeRequest{VolumeId: claim.ID, MutableParameters: attributes})
+	return err
+}
+
+func (w *world) modify(claim *testbed.Claim, attributes values) error {
+	return w.modifyWithin(w.ctx(), claim, attributes)
+}
+
+func (w *world) createdAs(name string, gib int64, class values) *testbed.Claim {
+	w.t.Helper()
+	claim := testbed.NewClaim(name, zoneA)
+	claim.Bytes, claim.Parameters = gib*testbed.GiB, class
+	w.must(w.Create(w.ctx(), claim))
+	return claim
+}
+
+func (w *world) expectShape(claim *testbed.Claim, want sim.Shape) {
+	w.t.Helper()
+	if v := w.truth(claim); v.Shape != want || (v.Modification != nil && v.Modification.State == "modifying") {
+		w.t.Fatalf("EC2 has %+v and modification %+v, want a usable %+v", v.Shape, v.Modification, want)
+	}
+}
+
+// together sends a growth and a modification half a second apart.
+func (w *world) together(claim *testbed.Claim, gib int64, attributes values, growFirst bool) (grown, modified error) {
+	claim.Bytes = gib * testbed.GiB
+	ctx := w.ctx()
+	calls := []func(){func() { modified = w.modifyWithin(ctx, claim, attributes) }, func() { grown = w.Grow(ctx, claim) }}
+	if growFirst {
+		calls[0], calls[1] = calls[1], calls[0]
+	}
+	var running sync.WaitGroup
+	for _, call := range calls {
+		running.Go(call)
+		time.Sleep(500 * time.Millisecond)
+	}
+	running.Wait()
+	return grown, modified
+}
+
+func TestAttributesBecomeTheRightShape(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		attributes values
+		want       sim.Shape
+	}{
+		"both figures":    {values{"iops": "4000", "Throughput": " 200"}, sim.Shape{Type: "gp3", SizeGiB: 10, IOPS: 4000, Throughput: 200}},
+		"too many IOPS":   {values{"iops": "90000"}, sim.Shape{Type: "gp3", SizeGiB: 10, IOPS: 5000, Throughput: 125}},
+		"too few IOPS":    {values{"type": "io2", "iops": "1"}, sim.Shape{Type: "io2", SizeGiB: 10, IOPS: 100}},
+		"the older key":   {values{"volumeType": "io2", "iops": "500"}, sim.Shape{Type: "io2", SizeGiB: 10, IOPS: 500}},
+		"type beats it":   {values{"volumeType": "io2", "type": "gp3"}, sim.Shape{Type: "gp3", SizeGiB: 10, IOPS: 3000, Throughput: 125}},
+		"a ratio alone":   {values{"iopspergb": "400"}, sim.Shape{Type: "gp3", SizeGiB: 10, IOPS: 3000, Throughput: 125}},
+		"an allowed one":  {values{"iopspergb": "400", "allowautoiopsincreaseonmodify": "true"}, sim.Shape{Type: "gp3", SizeGiB: 10, IOPS: 4000, Throughput: 125}},
+		"nothing to do":   {values{"type": "", "iops": "3000"}, sim.Shape{Type: "gp3", SizeGiB: 10, IOPS: 3000, Throughput: 125}},
+		"throughput only": {values{"throughput": "750"}, sim.Shape{Type: "gp3", SizeGiB: 10, IOPS: 3000, Throughput: 750}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, sim.Config{ReadLag: 3 * time.Second}, func(w *world) {
+				claim := w.createdAs("tuned", 10, nil)
+				calls := 1
+				if w.truth(claim).Shape == test.want {
+					calls = 0
+				}
+				for range 2 {
+					w.must(w.modify(claim, test.attributes))
+					w.expectShape(claim, test.want)
+					w.Client = w.newController()
+				}
+				w.expectCalls("ModifyVolume", calls)
+			}, withMergeWindow)
+		})
+	}
+}
+
+func TestGrowthAndModificationBecomeOneCall(t *testing.T) {
+	t.Parallel()
+	for _, growFirst := range []bool{true, false} {
+		inWorld(t, sim.Config{}, func(w *world) {
+			claim := w.created("both")
+			// These figures fit only the new size.
+			grown, modified := w.together(claim, 20, values{"iops": "8000", "throughput": "1000"}, growFirst)
+			w.must(grown)
+			w.must(modified)
+			w.expectShape(claim, sim.Shape{Type: "gp3", SizeGiB: 20, IOPS: 8000, Throughput: 1000})
+			w.expectCalls("ModifyVolume", 1)
+		}, withMergeWindow)
+	}
+}
+
+func TestBadAttributesDoNotSpoilAGrowthThatComesWithThem(t *testing.T) {
+	t.Parallel()
+	for _, growFirst := range []bool{true, false} {
+		inWorld(t, sim.Config{}, func(w *world) {
+			claim := w.created("half")
+			grown, modified := w.together(claim, 20, values{"throughput": "5", "tagSpecification": "a=b"}, growFirst)
+			w.must(grown)
+			w.expect(modified, codes.InvalidArgument, "125 to 2000")
+			w.expectShape(claim, sim.Shape{Type: "gp3", SizeGiB: 20, IOPS: 3000, Throughput: 125})
+			w.expectCalls("CreateTags", 0)
+		}, withMergeWindow)
+	}
+}
+
+func TestChangingBackIsNotAnsweredFromAnOldRead(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(10) {
+		timing := sim.Realistic()
+		timing.Optimize = sim.Span{}
+		inWorld(t, sim.Config{Seed: seed, Timing: timing, ReadLag: 8 * time.Second, ShuffleReads: true}, func(w *world) {
+			claim := w.createdAs("fickle", 10, nil)
+			for _, step := range []struct {
+				text string
+				iops int
+			}{{"4000", 4000}, {"3000", 3000}, {"4000", 4000}} {
+				w.retry(time.Minute, func(ctx context.Context) error { return w.modifyWithin(ctx, claim, values{"iops": step.text}) })
+				w.expectShape(claim, sim.Shape{Type: "gp3", SizeGiB: 10, IOPS: step.iops, Throughput: 125})
+			}
+			w.expectCalls("ModifyVolume", 3)
+		})
+	}
+}
+
+func TestGrowthKeepsTheRatioOnlyOnRequestAndNeverLowersIOPS(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		plain := w.createdAs("plain", 10, values{"type": "io2", "iopsPerGB": "50"})
+		kept := w.createdAs("kept", 10, values{"type": "io2", "iopsPerGB": "50", "allowAutoIOPSIncreaseOnModify": "true"})
+		w.must(w.growTo(plain, 20))
+		w.must(w.growTo(kept, 20))
+		w.expectShape(plain, sim.Shape{Type: "io2", SizeGiB: 20, IOPS: 500})
+		w.expectShape(kept, sim.Shape{Type: "io2", SizeGiB: 20, IOPS: 1000})
+
+		time.Sleep(time.Hour)
+		w.must(w.modify(kept, values{"iops": "5000"}))
+		time.Sleep(time.Hour)
+		w.must(w.growTo(kept, 30))
+		w.expectShape(kept, sim.Shape{Type: "io2", SizeGiB: 30, IOPS: 5000})
+	})
+}
+
+func TestSpentAllowanceHoldsUpAShapeButNotTags(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.created("rationed")
+		for gib := range int64(4) {
+			w.must(w.growTo(claim, 10+gib))
+			time.Sleep(time.Hour)
+		}
+		free := w.truth(claim).Modified[0].Add(24 * time.Hour)
+		w.expect(w.modify(claim, values{"iops": "4000"}), codes.Unavailable, "cool-down", free.UTC().Format(time.RFC3339))
+		w.must(w.modify(claim, values{"iops": "3000", "tagSpecification": "team=db"}))
+	})
+}
+
+func TestModifySetsAndDeletesTagsButNeverTheDrivers(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.createdAs("tagged", 1, values{"tagSpecification_1": "old=1", "tagSpecification_2": "kept=1"})
+		w.must(w.modify(claim, values{
+			"tagDeletion_1": " old", "tagSpecification_1": "owner=a = {{ .PVCName | toUpper }}", "csi.storage.k8s.io/pvc/name": "data",
+		}))
+		if v := w.truth(claim); v.Tag("old") != "" || v.Tag("kept") != "1" || v.Tag("owner") != "a = DATA" {
+			w.t.Fatalf("got %v", v.Tags)
+		}
+		for _, attributes := range []values{
+			{"tagDeletion": "CSIVolumeName"}, {"tagSpecification": "csivolumename=x"}, {"tagDeletion": "ebs.csi.aws.com/cluster"},
+			{"tagSpecification": "kubernetes.io/cluster/other=owned"},
+		} {
+			w.expect(w.modify(claim, attributes), codes.InvalidArgument, "reserved")
+		}
+		w.expect(w.modify(claim, values{"tagDeletion": ""}), codes.InvalidArgument, "1 to 128")
+		many := values{"type": "gp2"}
+		for n := range 47 {
+			many["tagSpecification"+strings.Repeat("x", n)] = strings.Repeat("k", n+1) + "=v"
+		}
+		w.expect(w.modify(claim, many), codes.InvalidArgument, "51 tags")
+		w.expectCalls("ModifyVolume", 0)
+		w.expectCalls("CreateTags", 1)
+		w.expectCalls("DeleteTags", 1)
+	})
+}
+
+func TestModifyRefusesWhatCannotBe(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.created("stubborn")
+		w.expect(w.modify(claim, values{"type": "st1"}), codes.InvalidArgument, "125 GiB")
+		w.expect(w.modify(claim, values{"type": "gp2", "iops": "100"}), codes.InvalidArgument, "take no iops")
+		w.expect(w.modify(claim, values{"throughtput": "200"}), codes.InvalidArgument, `did you mean "throughput"`)
+		w.expect(w.modify(&testbed.Claim{ID: "vol-0123456789abcdef0"}, values{"iops": "3000"}), codes.NotFound)
+		w.expect(w.modify(&testbed.Claim{ID: "local-ebs://dev/xvdbz"}, values{"iops": "3000"}), codes.InvalidArgument, "node-local")
+		w.expectCalls("ModifyVolume", 0)
+	})
+}
