@@ -59,6 +59,7 @@ func (m mocked) expectClientFor(zone string) *mock.MockProvisionerMockRecorder {
 	m.backends.EXPECT().Zone(gomock.Any(), gomock.Any()).AnyTimes().DoAndReturn(
 		func(_ context.Context, ref cloud.ZoneRef) (cloud.Zone, error) { return zoneNamed(ref.Name), nil })
 	client := mock.NewMockProvisioner(m.mocks)
+	client.EXPECT().MaxIOPS(gomock.Any(), gomock.Any()).AnyTimes()
 	m.backends.EXPECT().ForZone(zoneNamed(zone)).Return(client, nil)
 	return client.EXPECT()
 }
@@ -277,7 +278,7 @@ func TestPublishContextTellsTheNodeOfARestoredVolume(t *testing.T) {
 }
 
 func TestExpand(t *testing.T) {
-	attached := cloud.Volume{Type: cloud.GP2, Size: 10, Attachments: []cloud.Attachment{{Instance: nodeID}}}
+	attached := cloud.Volume{Handle: cloud.Handle{ID: volumeID}, Type: cloud.GP2, Size: 10, Attachments: []cloud.Attachment{{Instance: nodeID}}}
 	for name, test := range map[string]struct {
 		mode       mounter.ExpansionMode
 		size       cloud.GiB

@@ -80,9 +80,11 @@ func TestRestoreNeedsACompleteSnapshot(t *testing.T) {
 	inWorld(t, sim.Config{}, func(w *world) {
 		w.expect(w.Create(w.ctx(), restoreOf("snap-0123456789abcdef0", "a", zoneA)), codes.NotFound)
 		w.inject(sim.Fault{Action: "CreateSnapshot", Kind: sim.Stall, Times: 1})
-		w.expect(w.Create(w.ctx(), restoreOf(w.backedUp(w.created("slow")), "b", zoneA)), codes.Unavailable, "not complete")
+		pending := w.backedUp(w.created("slow"))
+		w.expect(w.Create(w.ctx(), restoreOf(pending, "b", zoneA)), codes.Unavailable, "not complete")
 		w.inject(sim.Fault{Action: "CreateSnapshot", Kind: sim.Break, Times: 1})
-		w.expect(w.Create(w.ctx(), restoreOf(w.backedUp(w.created("broken")), "c", zoneA)), codes.InvalidArgument, "error state")
+		broken := w.backedUp(w.created("broken"))
+		w.expect(w.Create(w.ctx(), restoreOf(broken, "c", zoneA)), codes.InvalidArgument, "error state")
 		w.expectVolumes(2)
 	})
 }
