@@ -2,7 +2,12 @@ package integration
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
 )
 
 func (w *world) snapshotPage(request *csi.ListSnapshotsRequest) (ids []string, next string) {
@@ -89,6 +95,48 @@ func TestEveryFilterShowsASnapshotThatReadsStillHide(t *testing.T) {
 		} {
 			if ids, _ := w.snapshotPage(request); len(ids) > 0 {
 				w.t.Errorf("%v: got %v", request, ids)
+			}
+		}
+	})
+}
+
+// rewritingSnapshots starts a controller whose DescribeSnapshots answers pass through edit, to show
+// what the simulator does not have.
+func (w *world) rewritingSnapshots(edit func(form url.Values, answer string) string) testbed.Client {
+	relay := http.HandlerFunc(func(out http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		form, _ := url.ParseQuery(string(body))
+		request.Body = io.NopCloser(strings.NewReader(string(body)))
+		recorded := httptest.NewRecorder()
+		w.cloud.Handler().ServeHTTP(recorded, request)
+		answer := recorded.Body.String()
+		if form.Get("Action") == "DescribeSnapshots" {
+			answer = edit(form, answer)
+		}
+		out.WriteHeader(recorded.Code)
+		_, _ = io.WriteString(out, answer)
+	})
+	return w.newController(func(s *settings) { s.ebs.HTTPClient = sim.InProcess(relay) })
+}
+
+func TestAnotherAccountsSnapshotShowsOnlyByItsID(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		const shared = "snap-0123456789abcdef0"
+		o := w.orderSnapshot("mine", nil)
+		w.Client = w.rewritingSnapshots(func(form url.Values, answer string) string {
+			if form.Get("Owner.1") == "self" {
+				return answer
+			}
+			return `<DescribeSnapshotsResponse><snapshotSet><item><snapshotId>` + shared + `</snapshotId><volumeId>` + o.source + `</volumeId>
+				<status>completed</status><tagSet><item><key>CSIVolumeSnapshotName</key><value>mine</value></item></tagSet>
+				</item></snapshotSet></DescribeSnapshotsResponse>`
+		})
+		w.must(o.ask(w.ctx(), w.Client))
+		mine := w.soleSnapshot().ID
+		for request, want := range map[*csi.ListSnapshotsRequest]string{{}: mine, {SourceVolumeId: o.source}: mine, {SnapshotId: shared}: shared} {
+			if ids, _ := w.snapshotPage(request); !slices.Equal(ids, []string{want}) {
+				w.t.Errorf("%v: got %v, want %s", request, ids, want)
 			}
 		}
 	})

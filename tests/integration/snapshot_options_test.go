@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"net/url"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -111,6 +113,22 @@ func TestRestartsNeitherFailOnALockNorKeepExtendingIt(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestLateLockCountsItsDaysFromCompletion(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		o := w.orderSnapshot("slow", nil)
+		w.pollSnapshot(w.Client, o)
+		time.Sleep(lockDay)
+		o.class = map[string]string{"lockMode": "governance", "lockDuration": "3"}
+		w.pollSnapshot(w.rewritingSnapshots(func(_ url.Values, answer string) string {
+			return strings.ReplaceAll(answer, "<startTime>", "<completionTime>2000-01-01T09:00:00.000Z</completionTime><startTime>")
+		}), o)
+		if got, want := w.soleSnapshot().Lock.Expires, time.Date(2000, 1, 4, 9, 10, 0, 0, time.UTC); !got.Equal(want) {
+			w.t.Errorf("the lock ends at %s, want %s", got, want)
+		}
+	})
 }
 
 func TestRepeatAcceptsAComplianceLockThatSomebodyHasExtended(t *testing.T) {
