@@ -9,6 +9,7 @@ import (
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 
+	"github.com/zonal-csi/zonal/internal/testbed"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -51,4 +52,12 @@ func TestBadSnapshotClassIsRefusedWithoutACall(t *testing.T) {
 			t.Errorf("%v: got %v, want InvalidArgument with %q", class, err, words)
 		}
 	}
+}
+
+func TestEverySnapshotParameterIsDocumented(t *testing.T) {
+	var keys []string
+	for _, p := range new(snapshotClass).parameters() {
+		keys = append(keys, p.key)
+	}
+	testbed.ExpectDocumented(t, "../../docs/parameters.md", "VolumeSnapshotClass parameters", keys)
 }
