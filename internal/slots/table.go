@@ -19,65 +19,58 @@ func Of(instanceType string) (Limit, bool) {
 		return Limit{Volumes: 16, Shared: true, Cards: 1}, true
 	case "p3dn.24xlarge":
 		return Limit{Volumes: 17, Shared: true, Cards: 1}, true
-	case "f1.16xlarge", "p3.16xlarge":
-		return Limit{Volumes: 19, Shared: false, Cards: 1}, true
-	case "d3en.4xlarge", "dl2q.24xlarge", "i3en.24xlarge", "i4i.32xlarge":
+	case "d3en.4xlarge", "dl2q.24xlarge", "f1.16xlarge", "i3en.24xlarge", "i4i.32xlarge", "p3.16xlarge":
 		return Limit{Volumes: 19, Shared: true, Cards: 1}, true
 	case "d3.2xlarge", "g4ad.16xlarge", "i4i.24xlarge":
 		return Limit{Volumes: 21, Shared: true, Cards: 1}, true
 	case "g4dn.12xlarge", "g5.12xlarge", "g5.24xlarge":
 		return Limit{Volumes: 22, Shared: true, Cards: 1}, true
-	case "p3.8xlarge":
-		return Limit{Volumes: 23, Shared: false, Cards: 1}, true
 	case "c5d.24xlarge", "c6id.24xlarge", "c6id.32xlarge", "d3en.2xlarge", "hpc6id.32xlarge", "i3en.12xlarge",
 		"i4g.16xlarge", "i4i.16xlarge", "im4gn.16xlarge", "inf1.6xlarge", "is4gen.8xlarge", "m5ad.16xlarge",
 		"m5ad.24xlarge", "m5d.16xlarge", "m5d.24xlarge", "m5dn.16xlarge", "m5dn.24xlarge", "m6id.24xlarge",
-		"m6id.32xlarge", "m6idn.24xlarge", "m6idn.32xlarge", "r5ad.16xlarge", "r5ad.24xlarge", "r5d.16xlarge",
-		"r5d.24xlarge", "r5dn.16xlarge", "r5dn.24xlarge", "r6id.24xlarge", "r6id.32xlarge", "r6idn.24xlarge",
-		"r6idn.32xlarge", "vt1.6xlarge":
+		"m6id.32xlarge", "m6idn.24xlarge", "m6idn.32xlarge", "p3.8xlarge", "r5ad.16xlarge", "r5ad.24xlarge",
+		"r5d.16xlarge", "r5d.24xlarge", "r5dn.16xlarge", "r5dn.24xlarge", "r6id.24xlarge", "r6id.32xlarge",
+		"r6idn.24xlarge", "r6idn.32xlarge", "vt1.6xlarge":
 		return Limit{Volumes: 23, Shared: true, Cards: 1}, true
 	case "d3.xlarge", "g4ad.8xlarge", "i4i.12xlarge":
 		return Limit{Volumes: 24, Shared: true, Cards: 1}, true
-	case "f1.4xlarge":
-		return Limit{Volumes: 25, Shared: false, Cards: 1}, true
 	case "c5ad.12xlarge", "c5ad.16xlarge", "c5ad.24xlarge", "c5ad.4xlarge", "c5ad.8xlarge", "c5d.12xlarge",
 		"c5d.18xlarge", "c6gd.12xlarge", "c6gd.16xlarge", "c6id.12xlarge", "c6id.16xlarge", "c7gd.12xlarge",
-		"c7gd.16xlarge", "d3en.xlarge", "g4ad.2xlarge", "g4ad.4xlarge", "g4ad.xlarge", "g4dn.16xlarge",
-		"g4dn.2xlarge", "g4dn.4xlarge", "g4dn.8xlarge", "g4dn.xlarge", "g5.16xlarge", "g5.2xlarge",
-		"g5.4xlarge", "g5.8xlarge", "g5.xlarge", "g5g.16xlarge", "i3en.2xlarge", "i3en.6xlarge",
-		"i4g.8xlarge", "i4i.8xlarge", "im4gn.8xlarge", "is4gen.4xlarge", "m5ad.12xlarge", "m5ad.4xlarge",
-		"m5ad.8xlarge", "m5d.12xlarge", "m5d.4xlarge", "m5d.8xlarge", "m5dn.12xlarge", "m5dn.4xlarge",
-		"m5dn.8xlarge", "m6gd.12xlarge", "m6gd.16xlarge", "m6id.12xlarge", "m6id.16xlarge", "m6idn.12xlarge",
-		"m6idn.16xlarge", "m7gd.12xlarge", "m7gd.16xlarge", "r5ad.12xlarge", "r5ad.4xlarge", "r5ad.8xlarge",
-		"r5d.12xlarge", "r5d.4xlarge", "r5d.8xlarge", "r5dn.12xlarge", "r5dn.4xlarge", "r5dn.8xlarge",
-		"r6gd.12xlarge", "r6gd.16xlarge", "r6id.12xlarge", "r6id.16xlarge", "r6idn.12xlarge", "r6idn.16xlarge",
-		"r7gd.12xlarge", "r7gd.16xlarge", "trn1.2xlarge", "vt1.3xlarge", "x2gd.12xlarge", "x2gd.16xlarge",
-		"x2idn.24xlarge", "x2idn.32xlarge", "x2iedn.24xlarge", "x2iedn.32xlarge", "z1d.12xlarge":
+		"c7gd.16xlarge", "d3en.xlarge", "f1.4xlarge", "g4ad.2xlarge", "g4ad.4xlarge", "g4ad.xlarge",
+		"g4dn.16xlarge", "g4dn.2xlarge", "g4dn.4xlarge", "g4dn.8xlarge", "g4dn.xlarge", "g5.16xlarge",
+		"g5.2xlarge", "g5.4xlarge", "g5.8xlarge", "g5.xlarge", "g5g.16xlarge", "i3en.2xlarge",
+		"i3en.6xlarge", "i4g.8xlarge", "i4i.8xlarge", "im4gn.8xlarge", "is4gen.4xlarge", "m5ad.12xlarge",
+		"m5ad.4xlarge", "m5ad.8xlarge", "m5d.12xlarge", "m5d.4xlarge", "m5d.8xlarge", "m5dn.12xlarge",
+		"m5dn.4xlarge", "m5dn.8xlarge", "m6gd.12xlarge", "m6gd.16xlarge", "m6id.12xlarge", "m6id.16xlarge",
+		"m6idn.12xlarge", "m6idn.16xlarge", "m7gd.12xlarge", "m7gd.16xlarge", "r5ad.12xlarge", "r5ad.4xlarge",
+		"r5ad.8xlarge", "r5d.12xlarge", "r5d.4xlarge", "r5d.8xlarge", "r5dn.12xlarge", "r5dn.4xlarge",
+		"r5dn.8xlarge", "r6gd.12xlarge", "r6gd.16xlarge", "r6id.12xlarge", "r6id.16xlarge", "r6idn.12xlarge",
+		"r6idn.16xlarge", "r7gd.12xlarge", "r7gd.16xlarge", "trn1.2xlarge", "vt1.3xlarge", "x2gd.12xlarge",
+		"x2gd.16xlarge", "x2idn.24xlarge", "x2idn.32xlarge", "x2iedn.24xlarge", "x2iedn.32xlarge", "z1d.12xlarge":
 		return Limit{Volumes: 25, Shared: true, Cards: 1}, true
-	case "f1.2xlarge", "p3.2xlarge":
-		return Limit{Volumes: 26, Shared: false, Cards: 1}, true
 	case "c5ad.2xlarge", "c5ad.large", "c5ad.xlarge", "c5d.2xlarge", "c5d.4xlarge", "c5d.9xlarge",
 		"c5d.large", "c5d.xlarge", "c6gd.2xlarge", "c6gd.4xlarge", "c6gd.8xlarge", "c6gd.large",
 		"c6gd.medium", "c6gd.xlarge", "c6id.2xlarge", "c6id.4xlarge", "c6id.8xlarge", "c6id.large",
 		"c6id.xlarge", "c7gd.2xlarge", "c7gd.4xlarge", "c7gd.8xlarge", "c7gd.large", "c7gd.medium",
-		"c7gd.xlarge", "g5g.2xlarge", "g5g.4xlarge", "g5g.8xlarge", "g5g.xlarge", "i3en.3xlarge",
-		"i3en.large", "i3en.xlarge", "i4g.2xlarge", "i4g.4xlarge", "i4g.large", "i4g.xlarge",
-		"i4i.2xlarge", "i4i.4xlarge", "i4i.large", "i4i.xlarge", "im4gn.2xlarge", "im4gn.4xlarge",
-		"im4gn.large", "im4gn.xlarge", "inf1.2xlarge", "inf1.xlarge", "inf2.8xlarge", "inf2.xlarge",
-		"is4gen.2xlarge", "is4gen.large", "is4gen.medium", "is4gen.xlarge", "m5ad.2xlarge", "m5ad.large",
-		"m5ad.xlarge", "m5d.2xlarge", "m5d.large", "m5d.xlarge", "m5dn.2xlarge", "m5dn.large",
-		"m5dn.xlarge", "m6gd.2xlarge", "m6gd.4xlarge", "m6gd.8xlarge", "m6gd.large", "m6gd.medium",
-		"m6gd.xlarge", "m6id.2xlarge", "m6id.4xlarge", "m6id.8xlarge", "m6id.large", "m6id.xlarge",
-		"m6idn.2xlarge", "m6idn.4xlarge", "m6idn.8xlarge", "m6idn.large", "m6idn.xlarge", "m7gd.2xlarge",
-		"m7gd.4xlarge", "m7gd.8xlarge", "m7gd.large", "m7gd.medium", "m7gd.xlarge", "r5ad.2xlarge",
-		"r5ad.large", "r5ad.xlarge", "r5d.2xlarge", "r5d.large", "r5d.xlarge", "r5dn.2xlarge",
-		"r5dn.large", "r5dn.xlarge", "r6gd.2xlarge", "r6gd.4xlarge", "r6gd.8xlarge", "r6gd.large",
-		"r6gd.medium", "r6gd.xlarge", "r6id.2xlarge", "r6id.4xlarge", "r6id.8xlarge", "r6id.large",
-		"r6id.xlarge", "r6idn.2xlarge", "r6idn.4xlarge", "r6idn.8xlarge", "r6idn.large", "r6idn.xlarge",
-		"r7gd.2xlarge", "r7gd.4xlarge", "r7gd.8xlarge", "r7gd.large", "r7gd.medium", "r7gd.xlarge",
-		"x2gd.2xlarge", "x2gd.4xlarge", "x2gd.8xlarge", "x2gd.large", "x2gd.medium", "x2gd.xlarge",
-		"x2idn.16xlarge", "x2iedn.16xlarge", "x2iedn.2xlarge", "x2iedn.4xlarge", "x2iedn.8xlarge", "x2iedn.xlarge",
-		"z1d.2xlarge", "z1d.3xlarge", "z1d.6xlarge", "z1d.large", "z1d.xlarge":
+		"c7gd.xlarge", "f1.2xlarge", "g5g.2xlarge", "g5g.4xlarge", "g5g.8xlarge", "g5g.xlarge",
+		"i3en.3xlarge", "i3en.large", "i3en.xlarge", "i4g.2xlarge", "i4g.4xlarge", "i4g.large",
+		"i4g.xlarge", "i4i.2xlarge", "i4i.4xlarge", "i4i.large", "i4i.xlarge", "im4gn.2xlarge",
+		"im4gn.4xlarge", "im4gn.large", "im4gn.xlarge", "inf1.2xlarge", "inf1.xlarge", "inf2.8xlarge",
+		"inf2.xlarge", "is4gen.2xlarge", "is4gen.large", "is4gen.medium", "is4gen.xlarge", "m5ad.2xlarge",
+		"m5ad.large", "m5ad.xlarge", "m5d.2xlarge", "m5d.large", "m5d.xlarge", "m5dn.2xlarge",
+		"m5dn.large", "m5dn.xlarge", "m6gd.2xlarge", "m6gd.4xlarge", "m6gd.8xlarge", "m6gd.large",
+		"m6gd.medium", "m6gd.xlarge", "m6id.2xlarge", "m6id.4xlarge", "m6id.8xlarge", "m6id.large",
+		"m6id.xlarge", "m6idn.2xlarge", "m6idn.4xlarge", "m6idn.8xlarge", "m6idn.large", "m6idn.xlarge",
+		"m7gd.2xlarge", "m7gd.4xlarge", "m7gd.8xlarge", "m7gd.large", "m7gd.medium", "m7gd.xlarge",
+		"p3.2xlarge", "r5ad.2xlarge", "r5ad.large", "r5ad.xlarge", "r5d.2xlarge", "r5d.large",
+		"r5d.xlarge", "r5dn.2xlarge", "r5dn.large", "r5dn.xlarge", "r6gd.2xlarge", "r6gd.4xlarge",
+		"r6gd.8xlarge", "r6gd.large", "r6gd.medium", "r6gd.xlarge", "r6id.2xlarge", "r6id.4xlarge",
+		"r6id.8xlarge", "r6id.large", "r6id.xlarge", "r6idn.2xlarge", "r6idn.4xlarge", "r6idn.8xlarge",
+		"r6idn.large", "r6idn.xlarge", "r7gd.2xlarge", "r7gd.4xlarge", "r7gd.8xlarge", "r7gd.large",
+		"r7gd.medium", "r7gd.xlarge", "x2gd.2xlarge", "x2gd.4xlarge", "x2gd.8xlarge", "x2gd.large",
+		"x2gd.medium", "x2gd.xlarge", "x2idn.16xlarge", "x2iedn.16xlarge", "x2iedn.2xlarge", "x2iedn.4xlarge",
+		"x2iedn.8xlarge", "x2iedn.xlarge", "z1d.2xlarge", "z1d.3xlarge", "z1d.6xlarge", "z1d.large",
+		"z1d.xlarge":
 		return Limit{Volumes: 26, Shared: true, Cards: 1}, true
 	case "hpc7a.12xlarge", "hpc7a.24xlarge", "hpc7a.48xlarge", "hpc7a.96xlarge", "hpc8a.96xlarge":
 		return Limit{Volumes: 27, Shared: false, Cards: 1}, true

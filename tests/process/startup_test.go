@@ -44,6 +44,11 @@ func TestBadSetupExitsWithItsCause(t *testing.T) {
 		{"AWS_REGION=us-west-2 AWS_EC2_ENDPOINT=127.0.0.1:1", "controller", "AWS_EC2_ENDPOINT"},
 		{"AWS_REGION=us-west-2", "controller --endpoint=csi.sock", "--endpoint"},
 		{"", "node", "AWS_EC2_METADATA_DISABLED"},
+		{"", "node --metadata-sources=imds,metadata-labeler", "not supported"},
+		{"", "node --metadata-sources=imsd", "imds"},
+		{"", "node --metadata-sources=", "needs imds"},
+		{"CSI_NODE_NAME=", "node --metadata-sources=kubernetes", "CSI_NODE_NAME"},
+		{onNode, "node --kubeconfig=/no/such/file", "--kubeconfig"},
 	} {
 		if output, err := runDriver(t, test.env, strings.Fields(test.args)...); err == nil || !strings.Contains(output, test.words) {
 			t.Errorf("%s %s: got %q (%v), want %q", test.env, test.args, output, err, test.words)

@@ -41,8 +41,8 @@ const (
 func limitOf(t instanceType) limit {
 	volumes, cards := t.EbsInfo.MaximumEbsAttachments, max(t.EbsInfo.MaximumEbsCards, 1)
 	switch {
-	case t.Hypervisor == "xen":
-		return limit{volumes: min(volumes, xenVolumes), cards: cards}
+	case t.Hypervisor == "xen" && volumes >= xenVolumes: // Those with accelerators have a lower limit, which stands.
+		return limit{volumes: xenVolumes, cards: cards}
 	case strings.Contains(t.InstanceType, ".metal-"):
 		return limit{volumes: volumes, cards: cards}
 	}

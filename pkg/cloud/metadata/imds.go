@@ -1,4 +1,3 @@
-// Package metadata reads the instance's identity from IMDSv2. It needs no AWS credentials.
 package metadata
 
 import (
@@ -6,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/zonal-csi/zonal/internal/cause"
 	"github.com/zonal-csi/zonal/pkg/cloud"
@@ -25,15 +26,18 @@ const (
 	largestAnswer = 64 << 10
 )
 
-// IMDS implements cloud.Metadata.
+// ErrDisabled means that the user has turned IMDS off.
+var ErrDisabled = errors.New("instance metadata is turned off by AWS_EC2_METADATA_DISABLED")
+
+// IMDS implements cloud.Metadata over IMDSv2.
 type IMDS struct {
 	client *imds.Client
 }
 
-// New returns a reader that follows the SDK's settings, such as AWS_EC2_METADATA_SERVICE_ENDPOINT.
-func New(ctx context.Context) (*IMDS, error) {
+// NewIMDS returns a reader that follows the SDK's settings, such as AWS_EC2_METADATA_SERVICE_ENDPOINT.
+func NewIMDS(ctx context.Context) (*IMDS, error) {
 	if strings.EqualFold(strings.TrimSpace(os.Getenv("AWS_EC2_METADATA_DISABLED")), "true") {
-		return nil, errors.New("instance metadata is turned off by AWS_EC2_METADATA_DISABLED")
+		return nil, ErrDisabled
 	}
 	if endpoint := os.Getenv("AWS_EC2_METADATA_SERVICE_ENDPOINT"); endpoint != "" {
 		if parsed, err := url.Parse(endpoint); err != nil || parsed.Host == "" {
@@ -86,7 +90,20 @@ func (m *IMDS) read(ctx context.Context) (cloud.Instance, error) {
 			instance.BootVolumes++
 		}
 	}
-	return instance, nil
+	instance.Outpost, err = m.outpost(ctx)
+	return instance, err
+}
+
+// outpost takes only a 404 for "none": a guess after any other fault would change the topology.
+func (m *IMDS) outpost(ctx context.Context) (cloud.Outpost, error) {
+	words, err := m.list(ctx, "outpost-arn")
+	if refusal, is := errors.AsType[*smithyhttp.ResponseError](err); is && refusal.HTTPStatusCode() == http.StatusNotFound {
+		return cloud.Outpost{}, nil
+	}
+	if err != nil || len(words) == 0 {
+		return cloud.Outpost{}, err
+	}
+	return cloud.ParseOutpost(words[0])
 }
 
 func (m *IMDS) list(ctx context.Context, path string) ([]string, error) {
