@@ -62,7 +62,7 @@ func (c *volumeClass) parameters() []parameter {
 		{"encrypted", into(&c.encrypted, parseBool)},
 		{"kmsKeyId", into(&c.kmsKeyID, parseText)},
 		{"fsType", into(&c.filesystem, mounter.ParseFilesystem)},
-		{"blockExpress", into(new(bool), parseBool)}, // Every io2 volume is Block Express.
+		{"blockExpress", into(new(string), parseText)}, // Every io2 volume is Block Express.
 	})
 }
 
