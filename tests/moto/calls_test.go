@@ -1,0 +1,128 @@
+//go:build moto
+
+package moto
+
+import (
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+func TestVolumeIsCreatedOnceGrownAndDeleted(t *testing.T) {
+	r, claim := newRig(t), testbed.NewClaim("pvc-life", zoneB)
+	claim.Bytes = 20 * testbed.GiB
+	claim.Parameters = map[string]string{"iops": "4000", "throughput": "250", "encrypted": "true", "tagSpecification_1": "note=a=b & c"}
+	for range 2 { // moto ignores client tokens, so the name's tag alone prevents a twin.
+		r.must(r.Create(r.ctx, claim))
+	}
+	volume := r.volume(claim)
+	expect(t, "the zone", aws.ToString(volume.AvailabilityZone), zoneB)
+	expect(t, "the type", volume.VolumeType, types.VolumeTypeGp3)
+	expect(t, "size, IOPS and throughput", [3]int32{*volume.Size, aws.ToInt32(volume.Iops), aws.ToInt32(volume.Throughput)}, [3]int32{20, 4000, 250})
+	expect(t, "encryption", aws.ToBool(volume.Encrypted), true)
+	expect(t, "the class's tag", tagValue(volume.Tags, "note"), "a=b & c")
+	expect(t, "the cluster's tag", tagValue(volume.Tags, "kubernetes.io/cluster/prod"), "owned")
+
+	claim.Bytes = 30 * testbed.GiB
+	for range 2 {
+		r.must(r.Grow(r.ctx, claim))
+	}
+	expect(t, "the size", *r.volume(claim).Size, 30)
+
+	for range 2 {
+		r.must(r.Delete(r.ctx, claim))
+	}
+	expect(t, "the number of volumes", len(r.volumesNamed(claim.Name)), 0)
+}
+
+func TestVolumeAndItsTagsAreModified(t *testing.T) {
+	r, claim := newRig(t), testbed.NewClaim("pvc-modified", zoneA)
+	claim.Bytes = 20 * testbed.GiB
+	claim.Parameters = map[string]string{"iops": "3000", "throughput": "125", "tagSpecification_1": "old=1"}
+	r.must(r.Create(r.ctx, claim))
+	_, err := r.ControllerModifyVolume(r.ctx, &csi.ControllerModifyVolumeRequest{VolumeId: claim.ID, MutableParameters: map[string]string{
+		"iops": "5000", "throughput": "300", "tagSpecification_1": "new=2", "tagDeletion_1": "old",
+	}})
+	r.must(err)
+	volume := r.volume(claim)
+	expect(t, "IOPS and throughput", [2]int32{aws.ToInt32(volume.Iops), aws.ToInt32(volume.Throughput)}, [2]int32{5000, 300})
+	expect(t, "the old and new tags", [2]string{tagValue(volume.Tags, "old"), tagValue(volume.Tags, "new")}, [2]string{"", "2"})
+}
+
+func TestVolumeMovesBetweenInstances(t *testing.T) {
+	r, claim := newRig(t), testbed.NewClaim("pvc-moving", zoneA)
+	first, second := r.launch(zoneA), r.launch(zoneA)
+	r.must(r.Create(r.ctx, claim))
+	expect(t, "the answer for a missing instance", status.Code(r.Attach(r.ctx, claim, "i-0123456789abcdef0")), codes.NotFound)
+	for instance, other := range map[string]string{first: second, second: first} {
+		for range 2 {
+			r.must(r.Attach(r.ctx, claim, instance))
+		}
+		attachments := r.volume(claim).Attachments
+		if len(attachments) != 1 || *attachments[0].InstanceId != instance || *attachments[0].Device != claim.PublishContext["devicePath"] {
+			t.Fatalf("got %+v for %s at %v", attachments, instance, claim.PublishContext)
+		}
+		expect(t, "the answer to a second instance", status.Code(r.Attach(r.ctx, claim, other)), codes.FailedPrecondition)
+		expect(t, "the answer to a delete", status.Code(r.Delete(r.ctx, claim)), codes.FailedPrecondition)
+		for range 2 {
+			r.must(r.Detach(r.ctx, claim, instance))
+		}
+		expect(t, "the state", r.volume(claim).State, types.VolumeStateAvailable)
+	}
+	r.must(r.Delete(r.ctx, claim))
+}
+
+func TestSnapshotIsTakenOnceListedRestoredAndDeleted(t *testing.T) {
+	r, source := newRig(t), testbed.NewClaim("pvc-source", zoneA)
+	r.must(r.Create(r.ctx, source))
+	inMoto := func() []types.Snapshot {
+		found, err := r.ec2.DescribeSnapshots(r.ctx, &ec2.DescribeSnapshotsInput{Filters: []types.Filter{{Name: new("volume-id"), Values: []string{source.ID}}}})
+		r.must(err)
+		return found.Snapshots
+	}
+	var snapshot *csi.Snapshot
+	for range 2 {
+		reply, err := r.CreateSnapshot(r.ctx, &csi.CreateSnapshotRequest{
+			Name: "snapshot-1", SourceVolumeId: source.ID, Parameters: map[string]string{"tagSpecification_1": "kept=7 days"},
+		})
+		r.must(err)
+		snapshot = reply.GetSnapshot()
+	}
+	id, stored := snapshot.GetSnapshotId(), inMoto()
+	if len(stored) != 1 || *stored[0].SnapshotId != id || !snapshot.GetReadyToUse() || snapshot.GetSizeBytes() != testbed.GiB {
+		t.Fatalf("got %v, and moto has %d", snapshot, len(stored))
+	}
+	expect(t, "the class's tag", tagValue(stored[0].Tags, "kept"), "7 days")
+	for _, request := range []*csi.ListSnapshotsRequest{{SnapshotId: id}, {SourceVolumeId: source.ID}} {
+		listed, err := r.ListSnapshots(r.ctx, request)
+		if entries := listed.GetEntries(); len(entries) != 1 || entries[0].GetSnapshot().GetSnapshotId() != id {
+			t.Errorf("%v lists %v (%v)", request, listed, err)
+		}
+	}
+	got, err := r.GetSnapshot(r.ctx, &csi.GetSnapshotRequest{SnapshotId: id})
+	r.must(err)
+	expect(t, "the source", got.GetSnapshot().GetSourceVolumeId(), source.ID)
+
+	restored := testbed.NewClaim("pvc-restored", zoneB)
+	restored.Bytes = 2 * testbed.GiB
+	restored.Source = &csi.VolumeContentSource{Type: &csi.VolumeContentSource_Snapshot{Snapshot: &csi.VolumeContentSource_SnapshotSource{SnapshotId: id}}}
+	r.must(r.Create(r.ctx, restored))
+	volume := r.volume(restored)
+	expect(t, "the snapshot and zone", [2]string{aws.ToString(volume.SnapshotId), aws.ToString(volume.AvailabilityZone)}, [2]string{id, zoneB})
+	expect(t, "the size", *volume.Size, 2)
+
+	for range 2 {
+		_, err := r.DeleteSnapshot(r.ctx, &csi.DeleteSnapshotRequest{SnapshotId: id})
+		r.must(err)
+	}
+	expect(t, "the number of snapshots", len(inMoto()), 0)
+	_, err = r.GetSnapshot(r.ctx, &csi.GetSnapshotRequest{SnapshotId: id})
+	expect(t, "the answer for a deleted snapshot", status.Code(err), codes.NotFound)
+}
