@@ -21,8 +21,8 @@ func TestOptionsAreReadAsTyped(t *testing.T) {
 	}
 }
 
-func TestUnsupportedFlagsMayKeepTheirDefaults(t *testing.T) {
-	if _, err := parseOptions([]string{"--windows-host-process=False", "--log-text-split-stream=false", "--log-json-info-buffer-size=0"}); err != nil {
+func TestFlagsThatChangeNothingAreAccepted(t *testing.T) {
+	if _, err := parseOptions([]string{"--windows-host-process=False", "--log-text-split-stream", "--log-json-info-buffer-size=2Ki"}); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -32,8 +32,6 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 		"controler":                                               "did you mean \"controller\"",
 		"metadataLabeler":                                         "not supported",
 		"--windows-host-process":                                  "not supported",
-		"--log-json-split-stream=true":                            "not supported",
-		"--log-text-info-buffer-size=2Ki":                         "not supported",
 		"--logging-format=jsn":                                    "did you mean \"json\"",
 		"--http-endpoint=3301":                                    "HOST:PORT",
 		"--csi-mount-point-prefix=var/lib":                        "absolute",

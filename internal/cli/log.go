@@ -29,8 +29,9 @@ func AddLogFlags(flags *pflag.FlagSet) {
 
 // Logging holds the log flags that Kubernetes' components have in common.
 type Logging struct {
-	format logFormat
-	flush  time.Duration
+	format  logFormat
+	flush   time.Duration
+	ignored []*pflag.Flag
 }
 
 // AddFlags adds those flags, and klog's.
@@ -39,9 +40,12 @@ func (l *Logging) AddFlags(flags *pflag.FlagSet) {
 	Choice(flags, &l.format, "logging-format", "format of the log", textFormat, jsonFormat)
 	flags.DurationVar(&l.flush, "log-flush-frequency", 5*time.Second, "longest time between flushes of the log")
 	for _, format := range []logFormat{textFormat, jsonFormat} {
-		const why = "the log is one unbuffered stream, on standard error"
-		UnsupportedSwitch(flags, "log-"+string(format)+"-split-stream", why)
-		flags.Var(unsupported{off: "0", kind: "quantity", why: why}, "log-"+string(format)+"-info-buffer-size", "not supported: "+why)
+		// aws-ebs-csi-driver starts with these and does not apply them, so they must not stop us either.
+		const usage = "has no effect: the log is one unbuffered stream, on standard error"
+		split, buffer := "log-"+string(format)+"-split-stream", "log-"+string(format)+"-info-buffer-size"
+		flags.Bool(split, false, usage)
+		flags.String(buffer, "0", usage)
+		l.ignored = append(l.ignored, flags.Lookup(split), flags.Lookup(buffer))
 	}
 }
 
@@ -55,6 +59,11 @@ func (l *Logging) Start() error {
 	}
 	klog.CopyStandardLogTo("ERROR") // net/http and OpenTelemetry report their faults there.
 	klog.StartFlushDaemon(l.flush)
+	for _, f := range l.ignored {
+		if f.Value.String() != f.DefValue {
+			klog.InfoS("The flag has no effect: the log is one unbuffered stream, on standard error", "flag", "--"+f.Name)
+		}
+	}
 	return nil
 }
 

@@ -10,14 +10,14 @@ import (
 
 // UnsupportedSwitch adds a switch that may only be off, so that turning it on says why.
 func UnsupportedSwitch(flags *pflag.FlagSet, name, why string) {
-	flags.VarPF(unsupported{off: "false", kind: "bool", why: why}, name, "", "not supported: "+why).NoOptDefVal = "true"
+	flags.VarPF(unsupported{why}, name, "", "not supported: "+why).NoOptDefVal = "true"
 }
 
-type unsupported struct{ off, kind, why string }
+type unsupported struct{ why string }
 
-func (u unsupported) String() string { return u.off }
+func (unsupported) String() string { return "false" }
 
-func (u unsupported) Type() string { return u.kind }
+func (unsupported) Type() string { return "bool" }
 
 func (u unsupported) Set(text string) error {
 	if on, err := strconv.ParseBool(strings.TrimSpace(text)); on || err != nil {

@@ -46,6 +46,11 @@ func (m *Metrics) EC2(withDeprecated bool) ebs.Observer {
 		oldThrottles: m.counter(old+"throttled_requests_total", throttles, "operation_name"),
 		codes:        map[string]bool{},
 	}
+	// A series that starts at 0 lets rate() see the first request.
+	for _, action := range ebs.Actions() {
+		e.duration.WithLabelValues(action)
+		e.oldDuration.WithLabelValues(action)
+	}
 	m.registry.MustRegister(e.paced, e.duration, e.errors, e.throttles)
 	if withDeprecated {
 		m.registry.MustRegister(e.oldDuration, e.oldErrors, e.oldThrottles)

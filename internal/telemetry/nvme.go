@@ -34,10 +34,6 @@ type nvmeValue struct {
 	of   func(nvme.Stats) float64
 }
 
-func scrapeBuckets() []float64 {
-	return []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10}
-}
-
 // NVMe adds the node's metrics.
 func (m *Metrics) NVMe(disks Disks, metadata cloud.Metadata) {
 	perVolume := func(kind, name, help string) *prometheus.Desc {
@@ -61,11 +57,12 @@ func (m *Metrics) NVMe(disks Disks, metadata cloud.Metadata) {
 			total("ec2_exceeded_tp_seconds", "Time above the instance's throughput.", func(s nvme.Stats) float64 { return s.OverInstanceThroughput.Seconds() }),
 			{perVolume("gauge", "volume_queue_length", "Reads and writes that are waiting."), prometheus.GaugeValue, func(s nvme.Stats) float64 { return float64(s.QueueLength) }},
 		},
-		reads:    perVolume("histogram", "read_io_latency_seconds", "Latency of reads."),
-		writes:   perVolume("histogram", "write_io_latency_seconds", "Latency of writes."),
-		scrapes:  m.counter(compatible+"nvme_collector_scrapes_total", "Scrapes of the NVMe statistics.", "instance_id"),
-		errors:   m.counter(compatible+"nvme_collector_errors_total", "Scrapes that missed some NVMe statistics.", "instance_id"),
-		duration: m.histogram(compatible+"nvme_collector_duration_seconds", "Time to read the NVMe statistics.", scrapeBuckets(), "instance_id"),
+		reads:   perVolume("histogram", "read_io_latency_seconds", "Latency of reads."),
+		writes:  perVolume("histogram", "write_io_latency_seconds", "Latency of writes."),
+		scrapes: m.counter(compatible+"nvme_collector_scrapes_total", "Scrapes of the NVMe statistics.", "instance_id"),
+		errors:  m.counter(compatible+"nvme_collector_errors_total", "Scrapes that missed some NVMe statistics.", "instance_id"),
+		duration: m.histogram(compatible+"nvme_collector_duration_seconds", "Time to read the NVMe statistics.",
+			append([]float64{.001, .0025}, prometheus.DefBuckets...), "instance_id"),
 	}
 	m.registry.MustRegister(onScrape(n.collect))
 }

@@ -49,7 +49,7 @@ type aged struct {
 
 func newPending(m *Metrics) *pending {
 	scrapes := m.counter(compatible+"ec2_collector_scrapes_total", "Scrapes of the pending operations.")
-	duration := m.histogram(compatible+"ec2_collector_duration_seconds", "Time to list the pending operations.", scrapeBuckets())
+	duration := m.histogram(compatible+"ec2_collector_duration_seconds", "Time to list the pending operations.", []float64{.01, .1, .5, 1, 2.5, 5, 10})
 	p := &pending{
 		count:  m.computed("gauge", "zonal_pending_operations", "Operations that EC2 has not finished.", "operation", "state"),
 		oldest: m.computed("gauge", "zonal_pending_oldest_age_seconds", "Age of the oldest operation that EC2 has not finished.", "operation", "state"),

@@ -5,6 +5,7 @@ package ebs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -66,7 +67,13 @@ func NewIdentity(ctx context.Context, options Options) (*Identity, error) {
 	if options.Observer == nil {
 		options.Observer = unobserved{}
 	}
-	return &Identity{options: options, settings: settings}, nil
+	identity := &Identity{options: options, settings: settings}
+	// The SDK would fail every call, in a way that looks like a network fault.
+	if o := identity.client(options.Region).Options(); o.BaseEndpoint != nil && o.EndpointOptions.UseFIPSEndpoint == aws.FIPSEndpointStateEnabled {
+		return nil, errors.New("AWS_USE_FIPS_ENDPOINT and an endpoint of your own (AWS_EC2_ENDPOINT, AWS_ENDPOINT_URL) exclude each other: " +
+			"unset the endpoint, or make it a FIPS one and unset AWS_USE_FIPS_ENDPOINT")
+	}
+	return identity, nil
 }
 
 // Region returns the home region.

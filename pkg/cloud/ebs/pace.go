@@ -32,6 +32,15 @@ const (
 	describeZones         action = "DescribeAvailabilityZones"
 )
 
+// Actions lists the EC2 actions that a connection can call.
+func Actions() []string {
+	var names []string
+	for act := range newPacers() {
+		names = append(names, string(act))
+	}
+	return names
+}
+
 // newPacers starts each action at EC2's default quota.
 func newPacers() map[action]*pacer {
 	return map[action]*pacer{

@@ -1,0 +1,66 @@
+package nvme
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestOnlyEBSDisksBelowThePrefixAreAsked(t *testing.T) {
+	sys := t.TempDir()
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	write := func(path, text string) {
+		must(os.MkdirAll(filepath.Dir(filepath.Join(sys, path)), 0o750))
+		must(os.WriteFile(filepath.Join(sys, path), []byte(text), 0o600))
+	}
+	for disk, serial := range map[string]string{
+		"nvme0n1": "vol00", "nvme1n1": "vol01  \n", "nvme2n1": "vol02", "nvme3n1": "AWS1234", "nvme4n1": "vol04", "nvme5n1": "vol05", "vda": "vol06",
+	} {
+		write("devices/"+disk+"/device/serial", serial)
+	}
+	write("devices/nvme2n1/nvme2n1p1/partition", "1")
+	for link, target := range map[string]string{
+		"dev/block/259:0": "nvme0n1", "dev/block/259:1": "nvme1n1", "dev/block/259:2": "nvme2n1/nvme2n1p1", "dev/block/259:3": "nvme3n1",
+		"class/block/nvme4n1": "nvme4n1", "dev/block/259:5": "nvme5n1", "dev/block/254:0": "vda",
+	} {
+		must(os.MkdirAll(filepath.Dir(filepath.Join(sys, link)), 0o750))
+		must(os.Symlink("../../devices/"+target, filepath.Join(sys, link)))
+	}
+	write("mountinfo", `1 0 259:0 / /my\040csi-other rw - ext4 /dev/nvme0n1 rw
+2 1 259:1 / /my\040csi/whole rw - ext4 /dev/nvme1n1 rw
+3 1 259:1 / /my\040csi/again rw - ext4 /dev/nvme1n1 rw
+4 1 259:2 / /my\040csi/partition rw - xfs /dev/nvme2n1p1 rw
+5 1 259:3 / /my\040csi/instance-store rw - ext4 /dev/nvme3n1 rw
+6 1 0:5 /nvme4n1 /my\040csi/raw rw - devtmpfs udev rw
+7 1 259:5 / /my\040csi/failing rw - ext4 /dev/nvme5n1 rw
+8 1 254:0 / /my\040csi/virtio rw - ext4 /dev/vda rw
+9 1 259:9 / /my\040csi/pulled rw - ext4 /dev/nvme9n1 rw
+`)
+	var asked []string
+	h := host{mountTable: filepath.Join(sys, "mountinfo"), sysDir: sys, readPage: func(device string) ([]byte, error) {
+		if asked = append(asked, device); device == "/dev/nvme5n1" {
+			return nil, errors.New("refused")
+		}
+		return samplePage(), nil
+	}}
+
+	if found, err := h.mounted(""); len(found) > 0 || err != nil {
+		t.Fatalf("with no prefix: got %v, %v", found, err)
+	}
+	found, err := h.mounted("//my csi/")
+	if got := slices.Sorted(maps.Keys(found)); !slices.Equal(got, []string{"vol-01", "vol-02", "vol-04"}) || err == nil || !strings.Contains(err.Error(), "vol-05") {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if slices.Sort(asked); !slices.Equal(asked, []string{"/dev/nvme1n1", "/dev/nvme2n1", "/dev/nvme4n1", "/dev/nvme5n1"}) {
+		t.Errorf("asked %v", asked)
+	}
+}
