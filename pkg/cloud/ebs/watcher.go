@@ -74,7 +74,7 @@ func (w *watcher[K, V]) watch(ctx context.Context, key K) func() (reading[V], er
 	reads := 0
 	return func() (reading[V], error) {
 		reads++
-		return w.read(ctx, key, reads == 1, reads < tracedReads || reads%tracedReads == 0)
+		return w.read(ctx, key, reads == 1, reads <= tracedReads || reads%tracedReads == 0)
 	}
 }
 
