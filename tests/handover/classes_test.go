@@ -1,0 +1,189 @@
+package handover
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+type parameters = map[string]string
+
+func (b *bed) claimsOfEachClass() []*testbed.Claim {
+	const key = "arn:aws:kms:us-west-2:111122223333:key/11111111-2222-3333-4444-555555555555"
+	var claims []*testbed.Claim
+	for name, class := range map[string]struct {
+		gib            int64
+		class, mutable parameters
+	}{
+		"default":      {gib: 1},
+		"gp2":          {gib: 10, class: parameters{"type": "gp2"}},
+		"gp3-fast":     {gib: 100, class: parameters{"type": "gp3", "iops": "6000", "throughput": "500"}},
+		"gp3-capped":   {gib: 10, class: parameters{"iops": "9000"}},
+		"io1-ratio":    {gib: 20, class: parameters{"type": "io1", "iopsPerGB": "25"}},
+		"io1-capped":   {gib: 10, class: parameters{"type": "io1", "iopsPerGB": "100"}},
+		"io2-raised":   {gib: 4, class: parameters{"type": "io2", "iopsPerGB": "10", "allowAutoIOPSPerGBIncrease": "true"}},
+		"io2-kept":     {gib: 10, class: parameters{"type": "io2", "iopsPerGB": "50", "allowAutoIOPSIncreaseOnModify": "true"}},
+		"st1":          {gib: 125, class: parameters{"type": "st1"}},
+		"sc1":          {gib: 125, class: parameters{"TYPE": "sc1"}},
+		"standard":     {gib: 1, class: parameters{"type": "standard"}},
+		"encrypted":    {gib: 1, class: parameters{"encrypted": "true"}},
+		"own-key":      {gib: 1, class: parameters{"encrypted": "true", "kmsKeyId": key}},
+		"ext4-options": {gib: 1, class: parameters{"blockSize": "4096", "inodeSize": "512", "ext4BigAlloc": "true", "ext4ClusterSize": "16384"}},
+		"initialized":  {gib: 1, class: parameters{"blockAttachUntilInitialized": "true"}},
+		"attributes": {
+			gib: 50, class: parameters{"type": "gp2", "tagSpecification_1": "tier=class"},
+			mutable: parameters{"type": "gp3", "iops": "4000", "throughput": "200", "tagSpecification_1": "tier=attributes"},
+		},
+		"tags": {gib: 1, class: parameters{
+			"tagSpecification_1": "Name={{ .PVCNamespace }}/{{ .PVCName }}",
+			"tagSpecification_2": `app={{ .PVCName | field "-" 0 | toUpper }} {{ .PVName | substring 0 3 }} {{ .PVCName | contains "data" }}`,
+			"tagSpecification_3": "team=the class", "tagSpecification_4": "query=a=b c", "tagSpecification_5": "empty=",
+		}},
+	} {
+		claim := b.claim("pvc-"+name, zoneA)
+		claim.Bytes, claim.Mutable = class.gib*testbed.GiB, class.mutable
+		claim.Parameters = parameters{
+			"csi.storage.k8s.io/pvc/name": "data-" + name, "csi.storage.k8s.io/pvc/namespace": "shop", "csi.storage.k8s.io/pv/name": claim.Name,
+		}
+		maps.Copy(claim.Parameters, class.class)
+		claims = append(claims, claim)
+	}
+	return claims
+}
+
+func (b *bed) createAll(plugin *testbed.Plugin, claims []*testbed.Claim) {
+	b.t.Helper()
+	var group errgroup.Group
+	for _, claim := range claims {
+		group.Go(func() error {
+			if err := plugin.Create(b.ctx, claim); err != nil {
+				return fmt.Errorf("%s: %w", claim.Name, err)
+			}
+			return nil
+		})
+	}
+	b.must(group.Wait())
+}
+
+// changeSome grows and modifies volumes, since a class also says what those do.
+func (b *bed) changeSome(plugin *testbed.Plugin, claims map[string]*testbed.Claim) {
+	b.t.Helper()
+	var group errgroup.Group
+	for _, name := range []string{"pvc-io2-kept", "pvc-io1-ratio"} {
+		claims[name].Bytes *= 2
+		group.Go(func() error { return plugin.Grow(b.ctx, claims[name]) })
+	}
+	for name, mutable := range map[string]parameters{
+		"pvc-gp3-fast":   {"iops": "7000", "throughput": "600"},
+		"pvc-standard":   {"type": "gp3"},
+		"pvc-io1-capped": {"type": "io2", "iops": "20000"},
+		"pvc-attributes": {"tagSpecification_1": "owner=shop", "tagDeletion_1": "tier"},
+	} {
+		group.Go(func() error {
+			_, err := plugin.ControllerModifyVolume(b.ctx, &csi.ControllerModifyVolumeRequest{VolumeId: claims[name].ID, MutableParameters: mutable})
+			return err
+		})
+	}
+	b.must(group.Wait())
+}
+
+func tagMap(tags []sim.Tag) parameters {
+	all := parameters{}
+	for _, tag := range tags {
+		all[tag.Key] = tag.Value
+	}
+	return all
+}
+
+// outcome is what a user can see of a volume or snapshot, bar its id.
+type outcome struct {
+	sim.Shape
+	Zone, Key, Token        string
+	Encrypted, MultiAttach  bool
+	Tags, Context, Topology parameters
+	FastRestoreZones        []string
+	LockMode                string
+}
+
+// outcomes has one driver make everything on a simulator of its own, and returns it by name.
+func outcomes(t *testing.T, which driver, args []string) map[string]outcome {
+	b := newBed(t)
+	plugin, claims := b.start(which, zoneA, args...), b.claimsOfEachClass()
+	b.createAll(plugin, claims)
+	byName := map[string]*testbed.Claim{}
+	for _, claim := range claims {
+		byName[claim.Name] = claim
+	}
+	clone := b.claim("pvc-clone", zoneA)
+	clone.Source = fromVolume(byName["pvc-encrypted"])
+	b.must(plugin.Create(b.ctx, clone))
+	byName[clone.Name] = clone
+	b.changeSome(plugin, byName)
+
+	b.snapshot(plugin, "snapshot-plain", byName["pvc-default"], nil)
+	b.snapshot(plugin, "snapshot-locked", byName["pvc-gp2"], parameters{"lockMode": "governance", "lockDuration": "1"})
+	b.snapshot(plugin, "snapshot-fast", byName["pvc-own-key"], parameters{"fastSnapshotRestoreAvailabilityZones": zoneA + ", " + zoneB})
+	b.snapshot(plugin, "snapshot-tags", byName["pvc-tags"], parameters{
+		"csi.storage.k8s.io/volumesnapshot/name": "nightly", "csi.storage.k8s.io/volumesnapshot/namespace": "shop",
+		"csi.storage.k8s.io/volumesnapshotcontent/name": "content-1", "tagSpecification_1": "team=the class",
+		"tagSpecification_2": "of={{ .VolumeSnapshotNamespace }}/{{ .VolumeSnapshotName }}/{{ .VolumeSnapshotContentName }}",
+	})
+
+	all := map[string]outcome{}
+	for _, v := range b.volumes() {
+		claim := byName[v.Tag("CSIVolumeName")]
+		all[claim.Name] = outcome{
+			Shape: v.Shape, Zone: v.Zone, Key: v.KMSKeyID, Token: v.Token, Encrypted: v.Encrypted, MultiAttach: v.MultiAttach,
+			Tags: tagMap(v.Tags), Context: claim.Attributes, Topology: claim.Topology,
+		}
+	}
+	for _, s := range b.snapshots() {
+		made := outcome{Key: s.KMSKeyID, Encrypted: s.Encrypted, Tags: tagMap(s.Tags), FastRestoreZones: s.FastRestoreZones}
+		if s.Lock != nil {
+			made.LockMode = s.Lock.Mode
+		}
+		all[s.Tag("CSIVolumeSnapshotName")] = made
+	}
+	if want := len(byName) + 4; len(all) != want {
+		t.Fatalf("the %s made %d things, want %d", which, len(all), want)
+	}
+	return all
+}
+
+func TestBothMakeTheSameVolumesAndSnapshotsWithTheSameTags(t *testing.T) {
+	t.Parallel()
+	for name, args := range map[string]string{"no flags": "", "cluster tags": "--k8s-tag-cluster-id=prod --extra-tags=team=storage,namespace={{.PVCNamespace}}"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			theirs, ours := outcomes(t, incumbent, strings.Fields(args)), outcomes(t, zonal, strings.Fields(args))
+			for name, want := range theirs {
+				if !reflect.DeepEqual(ours[name], want) {
+					t.Errorf("%s:\nZonal:         %+v\nthe incumbent: %+v", name, ours[name], want)
+				}
+			}
+		})
+	}
+}
+
+func TestBothReportTheSameNode(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	var infos []*csi.NodeGetInfoResponse
+	for _, which := range []driver{incumbent, zonal} {
+		info, err := b.start(which, zoneA).NodeGetInfo(b.ctx, &csi.NodeGetInfoRequest{})
+		b.must(err)
+		infos = append(infos, info)
+	}
+	if !proto.Equal(infos[0], infos[1]) {
+		t.Fatalf("the incumbent reports %v, and Zonal %v", infos[0], infos[1])
+	}
+}

@@ -1,0 +1,173 @@
+// Package handover passes volumes between Zonal and aws-ebs-csi-driver 1.64, in both directions, on
+// the simulator. ZONAL_INCUMBENT is the absolute path of that driver's binary.
+package handover
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+
+	"github.com/zonal-csi/zonal/internal/sandbox"
+	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+const (
+	incumbentVariable = "ZONAL_INCUMBENT"
+	noIncumbent       = "set " + incumbentVariable + " to the absolute path of an aws-ebs-csi-driver 1.64 binary"
+
+	zoneA, zoneB = "us-west-2a", "us-west-2b"
+	nodeA, nodeB = "i-00000000000000001", "i-00000000000000002"
+)
+
+type driver string
+
+const (
+	zonal     driver = "zonal"
+	incumbent driver = "incumbent"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv(incumbentVariable) == "" {
+		fmt.Println("The handover tests are skipped:", noIncumbent)
+		os.Exit(m.Run())
+	}
+	if err := testbed.Build(context.Background()); err != nil {
+		fmt.Println(err)
+		os.Exit(1)
+	}
+	_ = sandbox.Enter() // newBed says so through sandbox.Need.
+	os.Exit(m.Run())
+}
+
+func needIncumbent(t *testing.T) {
+	t.Helper()
+	path := os.Getenv(incumbentVariable)
+	if path == "" {
+		t.Skip(noIncumbent)
+	}
+	if _, err := exec.LookPath(path); err != nil || !filepath.IsAbs(path) {
+		t.Fatalf("%s is not the absolute path of a program: %s", path, noIncumbent)
+	}
+	// The namespaces also leave another project's program with no route out.
+	sandbox.Need(t, "blkid", "lsblk", "mkfs.ext4", "resize2fs", "mkfs.xfs", "xfs_growfs")
+}
+
+// bothWays runs a story once from each driver to the other.
+func bothWays(t *testing.T, story func(b *bed, from, to driver)) {
+	needIncumbent(t)
+	for from, to := range map[driver]driver{incumbent: zonal, zonal: incumbent} {
+		t.Run(fmt.Sprintf("%s to %s", from, to), func(t *testing.T) {
+			t.Parallel()
+			story(newBed(t), from, to)
+		})
+	}
+}
+
+type bed struct {
+	*testbed.Bed
+	t   *testing.T
+	ctx context.Context //nolint:containedctx // It is the test's own.
+}
+
+func newBed(t *testing.T) *bed {
+	t.Helper()
+	needIncumbent(t)
+	started, err := testbed.Start(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(started.Logs())
+		}
+		if err := started.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	t.Cleanup(cancel)
+	return &bed{Bed: started, t: t, ctx: ctx}
+}
+
+// start runs either driver with the same arguments and environment, as a change of image would.
+func (b *bed) start(which driver, zone string, args ...string) *testbed.Plugin {
+	b.t.Helper()
+	prefix := []string{
+		"AWS_REGION=us-west-2", "CSI_NODE_NAME=", "KUBERNETES_SERVICE_HOST=",
+		"AWS_SAGEMAKER_ENDPOINT=" + b.Endpoints.EC2, "AWS_ENDPOINT_URL_STS=" + b.Endpoints.EC2,
+	}
+	if which == incumbent {
+		// The prefix goes to env(1), before our driver's command line. This swaps that line's program.
+		prefix = append(prefix, "sh", "-c", `shift; exec "$0" "$@"`, os.Getenv(incumbentVariable))
+	}
+	plugin, err := b.StartPlugin(b.ctx, zone, prefix, append([]string{"--batching=true", "--metadata-sources=imds"}, args...)...)
+	b.must(err)
+	return plugin
+}
+
+func (b *bed) must(err error) {
+	b.t.Helper()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// eventually waits for something that is bound to happen.
+func (b *bed) eventually(what string, happened func() bool) {
+	b.t.Helper()
+	for ; !happened(); time.Sleep(20 * time.Millisecond) {
+		if b.ctx.Err() != nil {
+			b.t.Fatal("never saw", what)
+		}
+	}
+}
+
+func (b *bed) claim(name, zone string) *testbed.Claim {
+	claim := testbed.NewClaim(name, zone)
+	claim.Dir = b.MountDir()
+	return claim
+}
+
+func (b *bed) volumes() []sim.Volume {
+	b.t.Helper()
+	volumes, err := b.Volumes(b.ctx)
+	b.must(err)
+	return slices.DeleteFunc(volumes, func(v sim.Volume) bool { return v.State == "deleted" })
+}
+
+func (b *bed) snapshots() []sim.Snapshot {
+	b.t.Helper()
+	snapshots, err := b.Snapshots(b.ctx)
+	b.must(err)
+	return snapshots
+}
+
+// snapshot repeats its request until the snapshot is ready, as the sidecar does.
+func (b *bed) snapshot(plugin *testbed.Plugin, name string, source *testbed.Claim, parameters map[string]string) (snapshot *csi.Snapshot) {
+	b.t.Helper()
+	b.eventually("a ready snapshot", func() bool {
+		reply, err := plugin.CreateSnapshot(b.ctx, &csi.CreateSnapshotRequest{Name: name, SourceVolumeId: source.ID, Parameters: parameters})
+		b.must(err)
+		snapshot = reply.GetSnapshot()
+		return snapshot.GetReadyToUse()
+	})
+	return snapshot
+}
+
+func fromSnapshot(snapshot *csi.Snapshot) *csi.VolumeContentSource {
+	return &csi.VolumeContentSource{Type: &csi.VolumeContentSource_Snapshot{
+		Snapshot: &csi.VolumeContentSource_SnapshotSource{SnapshotId: snapshot.GetSnapshotId()},
+	}}
+}
+
+func fromVolume(claim *testbed.Claim) *csi.VolumeContentSource {
+	return &csi.VolumeContentSource{Type: &csi.VolumeContentSource_Volume{Volume: &csi.VolumeContentSource_VolumeSource{VolumeId: claim.ID}}}
+}
