@@ -88,7 +88,7 @@ func (m *Mounter) await(ctx context.Context, done func() bool) bool {
 }
 
 // locate finds the device whose serial is the volume's id. Failing that it takes the hint, but only
-// if that device has no serial at all, as on Xen.
+// if that device has no serial at all, as on Xen. It returns the partition, if the volume names one.
 func (m *Mounter) locate(v Volume) (device, error) {
 	dev, found := m.bySerial(v.ID)
 	var err error
@@ -105,6 +105,13 @@ func (m *Mounter) locate(v Volume) (device, error) {
 		return device{}, cause.Errorf(ErrNotFound,
 			"no usable device on this node has the serial of volume %s, and %v: check that the volume is attached to this instance, and retry",
 			v.ID, err)
+	}
+	if v.Partition == 0 {
+		return dev, nil
+	}
+	if dev, err = m.partitionOf(dev, v.Partition); err != nil {
+		return device{}, cause.Errorf(ErrNotFound,
+			"cannot use partition %d of volume %s: %v; correct the volume attribute partition, since no partition is ever made", v.Partition, v.ID, err)
 	}
 	return dev, nil
 }

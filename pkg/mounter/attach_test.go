@@ -129,3 +129,27 @@ func TestMountOfAVanishedDiskIsReplaced(t *testing.T) {
 	r.writeFile(r.target)
 	r.expectFile(r.staging)
 }
+
+func TestVolumeIsTakenDownByItsAlias(t *testing.T) {
+	const alias = "local-ebs://dev/xvdbz"
+	r := newRig(t, 64*mib, Options{})
+	r.volume.Alias = alias
+	r.must(r.publish(r.target, Access{Block: true, ReadOnly: true}))
+	r.must(r.Unpublish(alias, r.target))
+	for _, name := range []string{alias, volumeID} {
+		if view, err := refreshView(name); view != (device{}) || err != nil {
+			t.Fatalf("the view %v is left (%v)", view, err)
+		}
+	}
+
+	r.ownDevices()
+	r.list(r.loopDisk, "nvme1n1", volumeID)
+	r.must(r.stage(Access{}))
+	r.must(r.publish(r.target, Access{}))
+	_, err := r.Stats(alias, r.target)
+	r.must(err)
+	r.must(r.Unpublish(alias, r.target))
+	r.must(r.Unstage(alias, r.staging))
+	r.expectUnmounted(r.target)
+	r.expectUnmounted(r.staging)
+}

@@ -14,6 +14,9 @@ const (
 	tailLength    = 128 * kib
 	spreadSamples = 16
 	parallelReads = 16
+
+	singleGroupHead     = 16 * mib
+	singleGroupClusters = 16
 )
 
 // texture is what a block looks like.
@@ -61,21 +64,26 @@ func spreadOffsets(size int64) []int64 {
 	return offsets
 }
 
-// extBackups are where block groups 1, 3, 5 and 7 keep their superblocks, at each block size.
-func extBackups() (offsets []int64) {
-	for _, group := range []int64{1, 3, 5, 7} {
-		offsets = append(offsets, group*8*mib+kib, group*32*mib, group*128*mib)
+// extBackups are where block groups 1, 3, 5 and 7 keep their superblocks. A group is a power of two
+// long, except that with blocks above 4 KiB it stops 8 clusters short of 2^16.
+func extBackups(size int64) (offsets []int64) {
+	const longestGroup = 1<<16 - 8
+	for length := int64(mib); length < size; length *= 2 {
+		offsets = append(offsets, length, 3*length, 5*length, 7*length)
+	}
+	for cluster := int64(8 * kib); cluster*longestGroup < size; cluster *= 2 {
+		offsets = append(offsets, cluster*longestGroup, 3*cluster*longestGroup)
 	}
 	return offsets
 }
 
 // xfsBackups are where allocation groups start, for the usual group counts, on a filesystem made at
 // one of the given sizes or grown from up to 16 GiB.
-func xfsBackups(sizes ...int64) []int64 {
-	offsets := []int64{1<<40 - blockSize}
+func xfsBackups(block int64, sizes ...int64) []int64 {
+	offsets := []int64{1<<40 - block}
 	for _, size := range sizes {
 		for _, groups := range []int64{4, 8, 16, 32} {
-			group := (size/blockSize + groups - 1) / groups * blockSize
+			group := (size/block + groups - 1) / groups * block
 			offsets = append(offsets, group, 2*group, 3*group)
 		}
 	}
@@ -85,22 +93,27 @@ func xfsBackups(sizes ...int64) []int64 {
 	return offsets
 }
 
-// takeSample reads the disk's two ends and the places where copies of headers live. formerSizes are
-// sizes that the disk is known to have had. Every read must succeed.
-func takeSample(d *disk, formerSizes ...int64) (*sample, error) {
-	size := d.bytes &^ (blockSize - 1)
+// takeSample reads the disk's two ends, the places where copies of headers live, and the offsets in
+// also. Every read must succeed.
+func takeSample(d *disk, options FormatOptions, also []int64) (*sample, error) {
+	size, head := d.bytes&^(blockSize-1), int64(headLength)
 	lengths := map[int64]int64{}
-	offsets := slices.Concat(spreadOffsets(size), extBackups(), xfsBackups(append(formerSizes, size)...))
-	for offset := int64(headLength); offset < size; offset *= 2 { // LUKS2 and btrfs keep their copies here.
-		offsets = append(offsets, offset)
+	// The powers of two among these are also where LUKS2 and btrfs keep their copies.
+	offsets := slices.Concat(also, spreadOffsets(size), extBackups(size), xfsBackups(defaultBlockSize, size), xfsBackups(options.blockSize(), size))
+	if options.BigAlloc || options.BlockSize > defaultBlockSize {
+		// Such a filesystem can be a single group, with no backup. Its inodes and journal come first in it.
+		head = singleGroupHead
+		for i := range int64(singleGroupClusters) {
+			offsets = append(offsets, i*options.ClusterSize)
+		}
 	}
 	for _, offset := range offsets {
-		if offset >= headLength && offset < size {
+		if offset >= head && offset < size {
 			lengths[offset&^(blockSize-1)] = blockSize
 		}
 	}
 	lengths[max(size-tailLength, 0)] = min(tailLength, size)
-	lengths[0] = min(headLength, size)
+	lengths[0] = min(head, size)
 
 	starts := slices.Sorted(maps.Keys(lengths))
 	regions := make([][]byte, len(starts))
@@ -146,9 +159,12 @@ func (s *sample) remnants() []remnant {
 				found = append(found, remnant{"a damaged ext filesystem", repair, ext})
 			}
 		}
-		switch xfs, isXFS := parseXFS(block); {
-		case isXFS:
-			found = append(found, remnant{"a damaged XFS filesystem", "xfs_repair " + path, xfs})
+		for piece := range slices.Chunk(block, kib) { // The smallest XFS block.
+			if xfs, ok := parseXFS(piece); ok {
+				found = append(found, remnant{"a damaged XFS filesystem", "xfs_repair " + path, xfs})
+			}
+		}
+		switch {
 		case bytes.HasPrefix(block[0x40:], []byte("_BHRfS_M")):
 			found = append(found, remnant{"a damaged btrfs filesystem", "btrfs rescue super-recover " + path, nil})
 		case bytes.HasPrefix(block, []byte("SKUL\xba\xbe")), bytes.HasPrefix(block, []byte("LUKS\xba\xbe")):

@@ -13,23 +13,26 @@ import (
 // A read-only bind mount does not stop writes to a device, and the device's own read-only flag
 // would stop everybody's. So a read-only publish binds a view: a read-only loop device over the disk.
 
-var diskName = regexp.MustCompile(`^(nvme\d+n\d+|(xvd|sd|vd)[a-z]+|loop\d+)( \(deleted\))?$`)
+var diskName = regexp.MustCompile(`^((nvme\d+n\d+|loop\d+)(p\d+)?|(xvd|sd|vd)[a-z]+\d*)( \(deleted\))?$`)
 
 func (m *Mounter) publishBlock(ctx context.Context, v Volume, target string, access Access) error {
 	dev, err := m.attach(ctx, v)
 	if err != nil {
 		return err
 	}
-	if err := dropUnusedView(v.ID); err != nil {
+	if err := dropUnusedView(v.name()); err != nil {
 		return err
 	}
-	view, err := refreshView(v.ID)
+	view, err := refreshView(v.name())
 	if err != nil {
 		return err
 	}
 	mounts, err := readTable()
 	if err != nil {
 		return err
+	}
+	if view != (device{}) && !m.views(view, dev) {
+		return cause.Errorf(ErrConflict, "another disk or partition of volume %s is published read-only on this node: unpublish that first", v.name())
 	}
 	source, published := dev, mounts.of(dev)
 	if view != (device{}) {
@@ -53,13 +56,13 @@ func (m *Mounter) publishBlock(ctx context.Context, v Volume, target string, acc
 	if !access.readOnly() {
 		err = forgetFormatting(dev, v.ID)
 	} else if source == (device{}) {
-		source, err = makeView(dev, v.ID)
+		source, err = makeView(dev, v.name())
 	}
 	if err == nil {
 		err = m.bind(v.ID, source.path, target, makeFile)
 	}
 	if err != nil {
-		return errors.Join(err, dropUnusedView(v.ID))
+		return errors.Join(err, dropUnusedView(v.name()))
 	}
 	return nil
 }
@@ -72,6 +75,12 @@ func forgetFormatting(dev device, volumeID string) error {
 	}
 	defer d.Close()
 	return clearIntent(d, volumeID)
+}
+
+// views reports whether a view lies over dev. If it cannot be told, the view's label is trusted.
+func (m *Mounter) views(view, dev device) bool {
+	viewed, err := deviceAt(readAttribute(m.sysPath(view.number), "loop/backing_file"))
+	return err != nil || viewed.number == dev.number
 }
 
 func viewLabel(volumeID string) string { return "zonal-read-only:" + volumeID }

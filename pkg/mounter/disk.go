@@ -73,13 +73,17 @@ func (d *disk) read(offset, length int64) ([]byte, error) {
 	return buffer[offset-start:][:length], nil
 }
 
-// writeBlock makes all earlier writes to the device durable, and then this one.
-func (d *disk) writeBlock(offset int64, data []byte) error {
+// writeBlocks makes all earlier writes to the device durable, and then these, given by offset.
+func (d *disk) writeBlocks(blocks map[int64][]byte) error {
 	file, err := d.open(os.O_RDWR)
 	if err == nil {
-		buffer := alignedBuffer(blockSize)
-		copy(buffer, data)
-		if err = file.Sync(); err == nil {
+		err = file.Sync()
+		for offset, data := range blocks {
+			if err != nil {
+				break
+			}
+			buffer := alignedBuffer(blockSize)
+			copy(buffer, data)
 			_, err = file.WriteAt(buffer, offset)
 		}
 		err = errors.Join(err, file.Sync(), file.Close())

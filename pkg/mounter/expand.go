@@ -18,13 +18,22 @@ func (m *Mounter) Expand(ctx context.Context, volumeID, path string, required in
 	if err != nil {
 		return 0, err
 	}
-	if node, isNode := entry.node(); isNode {
-		return m.expandBlock(ctx, volumeID, node, required)
+	dev, isNode := entry.node()
+	if !isNode {
+		if dev, err = m.deviceOf(volumeID, entry); err != nil {
+			return 0, err
+		}
 	}
-	dev, err := m.deviceOf(volumeID, entry)
-	if err != nil {
+	if required, err = m.partitionShare(ctx, volumeID, dev, required); err != nil {
 		return 0, err
 	}
+	if isNode {
+		return m.expandBlock(ctx, volumeID, dev, required)
+	}
+	return m.expandFilesystem(ctx, volumeID, dev, mounts, entry, required)
+}
+
+func (m *Mounter) expandFilesystem(ctx context.Context, volumeID string, dev device, mounts table, entry mounted, required int64) (int64, error) {
 	filesystem := Filesystem(entry.FsType)
 	before, err := measure(dev, filesystem, entry.MountPoint)
 	if err != nil {
@@ -53,7 +62,7 @@ func (m *Mounter) Expand(ctx context.Context, volumeID, path string, required in
 		return 0, err
 	}
 	staged := places[writable]
-	if m.options.Expansion == Offline && filesystem.isExt() {
+	if m.options.Expansion == Offline && before.growsUnmounted(filesystem) {
 		options := slices.Concat(staged.MountOptions, staged.SuperOptions)
 		err = m.growByRemounting(ctx, volumeID, dev, staged, Access{MountFlags: MountFlags{options: options}})
 	} else {
@@ -98,8 +107,7 @@ func (m *Mounter) deviceOf(volumeID string, entry mounted) (device, error) {
 		return device{}, cause.Errorf(ErrInvalid, "%q holds %s, which Zonal cannot grow", entry.MountPoint, entry.FsType)
 	}
 	number := entry.filesystemDevice()
-	sysPath := realPath(filepath.Join(m.sysDir, "dev", "block", number.String()))
-	for _, path := range []string{entry.Source, filepath.Join(m.devDir, filepath.Base(sysPath))} {
+	for _, path := range []string{entry.Source, filepath.Join(m.devDir, filepath.Base(m.sysPath(number)))} {
 		if dev, err := deviceAt(path); err == nil && dev.number == number {
 			return dev, nil
 		}
@@ -126,10 +134,10 @@ func (m *Mounter) growAtStage(ctx context.Context, dev device, v Volume, staged 
 
 	// Online mode grows a mounted ext where it can: that needs no full check, and is journalled.
 	err = inUseError(v.ID, "it is published and the expansion mode is offline")
-	if m.options.Expansion != Offline || (filesystem == XFS && !published) {
+	if m.options.Expansion != Offline || (!sizes.growsUnmounted(filesystem) && !published) {
 		err = m.growMounted(ctx, v.ID, dev, staged)
 	}
-	if errors.Is(err, ErrVolumeInUse) && filesystem.isExt() && !published {
+	if errors.Is(err, ErrVolumeInUse) && sizes.growsUnmounted(filesystem) && !published {
 		err = m.growByRemounting(ctx, v.ID, dev, staged, access)
 	}
 	if errors.Is(err, ErrVolumeInUse) {
@@ -143,6 +151,10 @@ func (m *Mounter) growMounted(ctx context.Context, volumeID string, dev device, 
 	filesystem := Filesystem(staged.FsType)
 	err := m.resize(ctx, dev, filesystem, staged.MountPoint)
 	if err != nil && filesystem.isExt() && kernelRefusesExtGrowth(dev, staged.MountPoint) {
+		if super, err := readExt(dev); err == nil && super.clusterBytes() != 0 {
+			return cause.Errorf(ErrVolumeInUse, "volume in use: %s has bigalloc, which only the kernel grows safely, and this kernel refuses: "+
+				"it stays usable at its present size, and grows when it is staged on a node whose kernel can", volumeID)
+		}
 		return inUseError(volumeID, "this kernel refuses to grow it while it is mounted")
 	}
 	return err

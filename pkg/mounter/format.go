@@ -3,8 +3,6 @@ package mounter
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
 
 	"k8s.io/klog/v2"
 
@@ -35,8 +33,9 @@ func (m *Mounter) ensureFilesystem(ctx context.Context, dev device, v Volume, ac
 	if !resume && found != (signature{}) {
 		return found.filesystem, false, adopt(d, v, access, found, intent)
 	}
+	plan := recipe{FormatOptions: v.Format, filesystem: cmp.Or(access.Filesystem, Ext4), legacyXFS: m.options.LegacyXFS}
 	if !resume {
-		if err := proveNew(d, v); err != nil {
+		if err := m.proveNew(ctx, d, v, plan); err != nil {
 			return "", false, err
 		}
 		intent = newIntent(d, v.ID)
@@ -45,8 +44,7 @@ func (m *Mounter) ensureFilesystem(ctx context.Context, dev device, v Volume, ac
 		return "", false, cause.Errorf(ErrPrecondition,
 			"volume %s has no filesystem, and a read-only mount cannot make one: mount it for writing once", v.ID)
 	}
-	filesystem = cmp.Or(access.Filesystem, Ext4)
-	return filesystem, true, m.withToolSlot(ctx, func() error { return m.format(ctx, d, v, filesystem, intent) })
+	return plan.filesystem, true, m.withToolSlot(ctx, func() error { return m.format(ctx, d, v, plan, intent) })
 }
 
 // canResume reports whether the disk holds nothing but a recorded mkfs that may not have finished.
@@ -67,11 +65,16 @@ func canResume(d *disk, v Volume, found signature, intent *intentRecord) (bool, 
 			return true, nil // What else is there was given up before the first attempt.
 		}
 	}
-	return intent.explains(d)
+	return intent.explains(d, v.Format)
 }
 
 // adopt accepts what the disk holds, if it is the filesystem that was asked for.
 func adopt(d *disk, v Volume, access Access, found signature, staleIntent *intentRecord) error {
+	if found.filesystem == "" {
+		return cause.Errorf(ErrPrecondition,
+			"volume %s holds %s, and was left as it is: name one of its partitions in the volume attribute partition, or use it as a raw block device",
+			v.ID, found)
+	}
 	if !found.filesystem.serves(access.Filesystem) {
 		return cause.Errorf(ErrPrecondition,
 			"volume %s holds %s, not %s, and was left as it is: ask for the filesystem type that it has, or use it as a raw block device",
@@ -83,18 +86,28 @@ func adopt(d *disk, v Volume, access Access, found signature, staleIntent *inten
 	return clearIntent(d, v.ID)
 }
 
-func proveNew(d *disk, v Volume) error {
-	s, err := takeSample(d)
+func (m *Mounter) proveNew(ctx context.Context, d *disk, v Volume, plan recipe) error {
+	var (
+		backups []int64
+		unfit   error // It matters only if the disk may be formatted.
+	)
+	if v.Format != (FormatOptions{}) {
+		unfit = m.withToolSlot(ctx, func() (err error) {
+			backups, err = plan.rehearse(ctx, d)
+			return err
+		})
+	}
+	s, err := takeSample(d, v.Format, backups)
 	if err != nil {
 		return err
 	}
 	data := s.data(v.Restored)
 	if data == nil {
-		return nil
+		return unfit
 	}
 	if v.AllowFormatOverData {
 		klog.InfoS("Formatting over data, as the volume's attribute allows", "volume", v.ID, "found", data.description)
-		return nil
+		return unfit
 	}
 	return cause.Errorf(ErrPrecondition,
 		"refusing to format volume %s: %s holds %s, and was left as it is. To recover it, take a snapshot and run `%s` on the node. "+
@@ -102,8 +115,8 @@ func proveNew(d *disk, v Volume) error {
 		v.ID, d.path, data.description, data.repair, OverrideAttribute)
 }
 
-func (m *Mounter) format(ctx context.Context, d *disk, v Volume, filesystem Filesystem, intent *intentRecord) error {
-	args, err := mkfsArguments(ctx, filesystem, intent.UUID)
+func (m *Mounter) format(ctx context.Context, d *disk, v Volume, plan recipe, intent *intentRecord) error {
+	args, err := plan.arguments(ctx, intent.UUID, d.bytes)
 	if err != nil {
 		return err
 	}
@@ -112,13 +125,13 @@ func (m *Mounter) format(ctx context.Context, d *disk, v Volume, filesystem File
 		return cause.Errorf(ErrUnavailable, "the device of volume %s changed while it was being probed; retry", v.ID)
 	}
 	if d.claimed() {
-		return cause.Errorf(ErrUnavailable, "%s is mounted, or held by a tool that is still running, and was left as it is; retry", d.path)
+		return heldError(d)
 	}
 	if err := intent.write(d); err != nil {
 		return err
 	}
-	klog.InfoS("Formatting", "volume", v.ID, "device", d.path, "filesystem", filesystem)
-	result, err := run(ctx, "mkfs."+string(filesystem), append(args, d.path)...)
+	klog.InfoS("Formatting", "volume", v.ID, "device", d.path, "filesystem", plan.filesystem)
+	result, err := run(ctx, "mkfs."+string(plan.filesystem), append(args, d.path)...)
 	if err != nil {
 		return err
 	}
@@ -128,25 +141,6 @@ func (m *Mounter) format(ctx context.Context, d *disk, v Volume, filesystem File
 	return clearIntent(d, v.ID)
 }
 
-// mkfsArguments never discards: that would erase the intent record, and EBS gains nothing from it.
-func mkfsArguments(ctx context.Context, filesystem Filesystem, id uuid) ([]string, error) {
-	text := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
-	if filesystem.isExt() {
-		return []string{"-F", "-m0", "-E", "nodiscard", "-U", text}, nil
-	}
-	// Volumes move between nodes, so features newer than Linux 5.4 are off whatever this kernel is.
-	// mkfs.xfs refuses an option that it does not know, so only those in its usage text are named.
-	usage, err := run(ctx, "mkfs.xfs")
-	if err != nil {
-		return nil, err
-	}
-	args := []string{"-f", "-K", "-m", "uuid=" + text}
-	for _, feature := range []struct{ section, name string }{
-		{"-m", "bigtime"}, {"-m", "inobtcount"}, {"-m", "metadir"}, {"-i", "nrext64"}, {"-i", "exchange"}, {"-n", "parent"},
-	} {
-		if strings.Contains(usage.output, feature.name+"=") {
-			args = append(args, feature.section, feature.name+"=0")
-		}
-	}
-	return args, nil
+func heldError(d *disk) error {
+	return cause.Errorf(ErrUnavailable, "%s is mounted, or held by a tool that is still running, and was left as it is; retry", d.path)
 }

@@ -190,7 +190,7 @@ func TestXFSGetsOnlyFeaturesThatLinux54Mounts(t *testing.T) {
 		"bigtime=0|1,metadir=0|1 exchange=0|1 [-n parent=0|1]": "-m bigtime=0 -m metadir=0 -i exchange=0 -n parent=0",
 	} {
 		r.wrapTool("mkfs.xfs", fmt.Sprintf("echo '%s'; exit 1", usage))
-		args, err := mkfsArguments(t.Context(), XFS, uuid{})
+		args, err := recipe{filesystem: XFS}.arguments(t.Context(), uuid{}, gib)
 		r.must(err)
 		if got := strings.Join(args[4:], " "); got != want {
 			t.Errorf("for usage %q got %q, want %q", usage, got, want)

@@ -24,9 +24,18 @@ type intentRecord struct {
 
 const intentMagic = "zonal-format-v1\n"
 
-// intentOffset is 1 MiB before the end of the first GiB. The place does not move when the volume
-// grows, and lies late in an ext block group and an XFS allocation group, where mkfs writes nothing.
-func intentOffset(d *disk) int64 { return max(min(d.bytes, gib)-mib, 0) &^ (blockSize - 1) }
+// intentOffsets are where the record and its copies go. None moves when the volume grows.
+//
+// The first is 1 MiB before the end of the first GiB, where mkfs writes nothing at its default geometry.
+// Format options can put a journal or an inode table there. So a copy goes into the last block before each
+// power of two: inode tables start their groups, and one journal is too short to cover the two highest.
+func intentOffsets(d *disk) []int64 {
+	offsets := []int64{max(min(d.bytes, gib)-mib, 0) &^ (blockSize - 1)}
+	for end := int64(128 * mib); end <= d.bytes-mib; end *= 2 {
+		offsets = append(offsets, end-blockSize)
+	}
+	return offsets
+}
 
 func newIntent(d *disk, volumeID string) *intentRecord {
 	record := &intentRecord{DiskBytes: d.bytes}
@@ -43,39 +52,71 @@ func (r *intentRecord) encode() []byte {
 	return append(data, sum[:]...)
 }
 
-// readIntent returns this volume's record, or nil. A copy of another volume's permits nothing.
-func readIntent(d *disk, volumeID string) (*intentRecord, error) {
-	block, err := d.read(intentOffset(d), blockSize)
-	if err != nil {
-		return nil, err
+// decodeIntent returns this volume's record, or nil. A copy of another volume's permits nothing.
+func decodeIntent(block []byte, volumeID string) *intentRecord {
+	var record, expected intentRecord
+	copy(expected.Magic[:], intentMagic)
+	copy(expected.VolumeID[:], volumeID)
+	_, err := binary.Decode(block, binary.LittleEndian, &record)
+	if err != nil || record.Magic != expected.Magic || record.VolumeID != expected.VolumeID || !bytes.HasPrefix(block, record.encode()) {
+		return nil
 	}
-	record, expected := &intentRecord{}, newIntent(d, volumeID)
-	if _, err := binary.Decode(block, binary.LittleEndian, record); err != nil {
-		return nil, err
-	}
-	if record.Magic != expected.Magic || record.VolumeID != expected.VolumeID || !bytes.HasPrefix(block, record.encode()) {
-		return nil, nil
-	}
-	return record, nil
+	return &record
 }
 
-func (r *intentRecord) write(d *disk) error { return d.writeBlock(intentOffset(d), r.encode()) }
-
-// clearIntent erases the record, and writes nothing if the block holds anything else.
-func clearIntent(d *disk, volumeID string) error {
-	record, err := readIntent(d, volumeID)
-	if record == nil {
-		return err
+// readIntent returns the first copy of this volume's record that is left, or nil.
+func readIntent(d *disk, volumeID string) (*intentRecord, error) {
+	for _, offset := range intentOffsets(d) {
+		block, err := d.read(offset, blockSize)
+		if err != nil {
+			return nil, err
+		}
+		if record := decodeIntent(block, volumeID); record != nil {
+			return record, nil
+		}
 	}
-	return d.writeBlock(intentOffset(d), nil)
+	return nil, nil
+}
+
+func (r *intentRecord) write(d *disk) error {
+	blocks := map[int64][]byte{}
+	for _, offset := range intentOffsets(d) {
+		blocks[offset] = r.encode()
+	}
+	return d.writeBlocks(blocks)
+}
+
+// clearIntent erases the copies that are left, and not a byte more: a filesystem with small blocks
+// may be using the rest of a copy's 4 KiB.
+func clearIntent(d *disk, volumeID string) error {
+	blocks := map[int64][]byte{}
+	for _, offset := range intentOffsets(d) {
+		block, err := d.read(offset, blockSize)
+		if err != nil {
+			return err
+		}
+		if record := decodeIntent(block, volumeID); record != nil {
+			clear(block[:len(record.encode())])
+			blocks[offset] = block
+		}
+	}
+	if len(blocks) == 0 {
+		return nil
+	}
+	return d.writeBlocks(blocks)
 }
 
 // explains reports whether all that the disk holds is the work of the recorded mkfs, never used
 // since. If not, the record is stale: something else has had the volume in the meantime.
-func (r *intentRecord) explains(d *disk) (bool, error) {
-	s, err := takeSample(d, r.DiskBytes)
+func (r *intentRecord) explains(d *disk, options FormatOptions) (bool, error) {
+	s, err := takeSample(d, options, xfsBackups(options.blockSize(), r.DiskBytes))
 	if err != nil {
 		return false, err
+	}
+	for _, block := range s.blocks { // A filesystem of one group has no backup to lead to its journal.
+		if isJournal(block) && journalWasUsed(block) {
+			return false, nil
+		}
 	}
 	remnants := s.remnants()
 	for _, found := range remnants {

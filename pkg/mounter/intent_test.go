@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -14,7 +15,7 @@ import (
 func (r *rig) killMkfs(filesystem Filesystem, aftermath string) {
 	r.t.Helper()
 	restore := r.wrapTool("mkfs."+string(filesystem),
-		`[ $# = 0 ] && exec $REAL; for DEVICE; do :; done; $REAL "$@" || exit; `+aftermath+`; kill -9 $$`)
+		`case "$1" in ""|-n|-N) exec $REAL "$@";; esac; for DEVICE; do :; done; $REAL "$@" || exit; `+aftermath+`; kill -9 $$`)
 	r.expect(r.stage(Access{Filesystem: filesystem}), ErrUnavailable, "killed")
 	restore()
 }
@@ -98,7 +99,7 @@ func TestKilledMkfsOnNoiseFinishesOnRetry(t *testing.T) {
 func TestStaleRecordNeverCostsData(t *testing.T) {
 	forEachFilesystem(t, func(t *testing.T, filesystem Filesystem) {
 		reformat := func(r *rig) {
-			args, err := mkfsArguments(t.Context(), filesystem, uuid{1})
+			args, err := recipe{filesystem: filesystem}.arguments(t.Context(), uuid{1}, gib)
 			r.must(err)
 			r.run("mkfs."+string(filesystem), append(args, r.loop.Path())...)
 		}
@@ -180,8 +181,8 @@ func TestRecordLayout(t *testing.T) {
 	if got := hex.EncodeToString(record.encode()); got[:len(want)] != want || len(got) != len(want)+64 {
 		t.Fatalf("got %s", got)
 	}
-	if got := intentOffset(&disk{bytes: 2 * gib}); got != 1023*mib {
-		t.Fatalf("got offset %d", got)
+	if got := intentOffsets(&disk{bytes: gib}); !slices.Equal(got, []int64{1023 * mib, 128*mib - 4*kib, 256*mib - 4*kib, 512*mib - 4*kib}) {
+		t.Fatalf("got offsets %d", got)
 	}
 }
 

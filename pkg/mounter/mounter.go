@@ -6,6 +6,7 @@ package mounter
 import (
 	"cmp"
 	"errors"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -81,7 +82,18 @@ type Volume struct {
 	Restored bool
 	// AllowFormatOverData lets a disk with no known signature be formatted whatever it holds.
 	AllowFormatOverData bool
+	// Partition is the number of the partition to use, or 0 for the whole disk.
+	Partition int
+	Format    FormatOptions
+	// Alias, if set, is what Unstage, Unpublish and Stats will be given in place of ID. It must not
+	// look like a volume id. Those calls then take whichever disk is at their path for the volume.
+	Alias string
 }
+
+// name is what the calls that have no Volume know it by.
+func (v Volume) name() string { return cmp.Or(v.Alias, v.ID) }
+
+func isAlias(name string) bool { return !strings.HasPrefix(name, "vol-") }
 
 // OverrideAttribute is the volume attribute behind Volume.AllowFormatOverData, as errors name it.
 const OverrideAttribute = "allowFormatOverData"

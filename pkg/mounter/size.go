@@ -17,11 +17,18 @@ type sizes struct {
 	device, filesystem int64
 	// outgrown is set when the device is larger than this filesystem can ever be.
 	outgrown bool
+	// cluster is the unit that an ext4 filesystem with bigalloc grows in.
+	cluster int64
 }
 
 func (s sizes) canGrow() bool { return !s.reaches(s.device) && !s.outgrown }
 
-func (s sizes) reaches(bytes int64) bool { return s.filesystem+sizeSlack >= bytes }
+// growsUnmounted is false for XFS, and for bigalloc, which resize2fs calls unsafe to grow by itself.
+func (s sizes) growsUnmounted(filesystem Filesystem) bool {
+	return filesystem.isExt() && s.cluster == 0
+}
+
+func (s sizes) reaches(bytes int64) bool { return s.filesystem+sizeSlack+s.cluster >= bytes }
 
 // capacity counts raw bytes, as CSI does.
 func (s sizes) capacity() int64 {
@@ -40,6 +47,7 @@ func measure(dev device, filesystem Filesystem, mountPoint string) (s sizes, err
 			var super extSuperblock
 			if super, err = readExt(dev); err == nil {
 				s.filesystem = super.blocks() * super.blockBytes()
+				s.cluster = super.clusterBytes()
 				s.outgrown = !super.is64Bit() && s.device > super.blockBytes()<<32
 			}
 		}

@@ -75,7 +75,7 @@ func (m *Mounter) prepareExt(ctx context.Context, dev device) error {
 		if err != nil {
 			return err
 		}
-		if sizes.canGrow() {
+		if sizes.canGrow() && sizes.growsUnmounted(Ext4) {
 			return m.growUnmounted(ctx, dev)
 		}
 	}

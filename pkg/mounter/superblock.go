@@ -39,6 +39,16 @@ func (s extSuperblock) id() uuid { return uuid(s[0x68:]) }
 
 func (s extSuperblock) blockBytes() int64 { return kib << binary.LittleEndian.Uint32(s[0x18:]) }
 
+// clusterBytes is 0 without bigalloc.
+func (s extSuperblock) clusterBytes() int64 {
+	const roCompatBigAlloc, largestShift = 0x200, 19
+	le := binary.LittleEndian
+	if le.Uint32(s[0x64:])&roCompatBigAlloc == 0 {
+		return 0
+	}
+	return kib << min(le.Uint32(s[0x1C:]), largestShift)
+}
+
 func (s extSuperblock) is64Bit() bool {
 	const incompat64Bit = 0x80
 	return binary.LittleEndian.Uint32(s[0x60:])&incompat64Bit != 0
@@ -54,8 +64,8 @@ func (s extSuperblock) blocks() int64 {
 }
 
 func (s extSuperblock) everMounted(d *disk) (bool, error) {
-	const extentMagic, journalMagic, deepestTree = 0xF30A, 0xC03B3998, 5
-	le, be := binary.LittleEndian, binary.BigEndian
+	const extentMagic, deepestTree = 0xF30A, 5
+	le := binary.LittleEndian
 	if mountTime := le.Uint32(s[0x2C:]); mountTime != 0 {
 		return true, nil
 	}
@@ -78,11 +88,19 @@ func (s extSuperblock) everMounted(d *disk) (bool, error) {
 			return true, err
 		}
 		if isLeaf {
-			sequence, start := be.Uint32(node[24:]), be.Uint32(node[28:])
-			return be.Uint32(node) != journalMagic || sequence != 1 || start != 0, nil
+			return !isJournal(node) || journalWasUsed(node), nil
 		}
 	}
 	return true, nil
+}
+
+func isJournal(block []byte) bool { return binary.BigEndian.Uint32(block) == 0xC03B3998 }
+
+// journalWasUsed takes any block of an ext journal. mkfs writes only its superblock, at sequence 1.
+func journalWasUsed(block []byte) bool {
+	const superblockV2 = 4
+	be := binary.BigEndian
+	return be.Uint32(block[4:]) != superblockV2 || be.Uint32(block[24:]) != 1 || be.Uint32(block[28:]) != 0
 }
 
 type xfsSuperblock []byte

@@ -121,7 +121,7 @@ func (e mounted) fault() error {
 }
 
 // mayBe reports whether a mount can be the volume's: it is a disk's, and that disk has the volume's
-// serial, has none, or is gone.
+// serial, has none, or is gone. An alias names no serial.
 func (m *Mounter) mayBe(e mounted, volumeID string) (bool, error) {
 	number := e.holds()
 	if unix.Major(uint64(number)) == 0 {
@@ -134,7 +134,7 @@ func (m *Mounter) mayBe(e mounted, volumeID string) (bool, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, cause.Errorf(ErrUnavailable, "cannot tell whose disk is mounted at %s: %v", e.MountPoint, err)
 	}
-	return serial == "" || serialIs(serial, volumeID), nil
+	return serial == "" || isAlias(volumeID) || serialIs(serial, volumeID), nil
 }
 
 // orphaned reports whether a mount's disk has been pulled out from under it.
