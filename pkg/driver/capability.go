@@ -11,18 +11,26 @@ import (
 
 // parseCapability reads how a volume is to be used. The controller checks it as the node does, so
 // that a class that cannot be mounted fails before it costs money.
-func parseCapability(capability *csi.VolumeCapability) (access mounter.Access, err error) {
+func parseCapability(capability *csi.VolumeCapability) (mounter.Access, error) {
+	return parseCapabilityOf("", capability)
+}
+
+// parseCapabilityOf also allows a node-local volume on many nodes, which then share nothing.
+func parseCapabilityOf(volumeID string, capability *csi.VolumeCapability) (access mounter.Access, err error) {
 	if err := checkComplete(capability); err != nil {
 		return access, err
 	}
-	switch mode := capability.GetAccessMode().GetMode(); mode {
-	case csi.VolumeCapability_AccessMode_SINGLE_NODE_WRITER, csi.VolumeCapability_AccessMode_SINGLE_NODE_MULTI_WRITER:
-	case csi.VolumeCapability_AccessMode_SINGLE_NODE_SINGLE_WRITER:
+	switch mode := capability.GetAccessMode().GetMode(); {
+	case mode == csi.VolumeCapability_AccessMode_SINGLE_NODE_WRITER, mode == csi.VolumeCapability_AccessMode_SINGLE_NODE_MULTI_WRITER:
+	case mode == csi.VolumeCapability_AccessMode_SINGLE_NODE_SINGLE_WRITER:
 		access.SingleTarget = true
-	case csi.VolumeCapability_AccessMode_SINGLE_NODE_READER_ONLY:
+	case mode == csi.VolumeCapability_AccessMode_SINGLE_NODE_READER_ONLY,
+		mode == csi.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY && isNodeLocal(volumeID):
 		access.ReadOnly = true
-	default:
-		return access, invalid("access mode %s is not supported: a volume is on one node at a time, so use ReadWriteOnce or ReadWriteOncePod", mode)
+	case !isShared(capability):
+		return access, invalid("access mode %s is not supported: use ReadWriteOnce or ReadWriteOncePod, or ReadWriteMany on a raw block io2 volume", mode)
+	case capability.GetBlock() == nil && !isNodeLocal(volumeID):
+		return access, invalid("access mode %s would corrupt a filesystem: use volumeMode Block on an io2 volume, or ReadWriteOnce", mode)
 	}
 	access.Block = capability.GetBlock() != nil
 	if access.Filesystem, err = mounter.ParseFilesystem(capability.GetMount().GetFsType()); err != nil {
@@ -81,7 +89,9 @@ func checkFilesystem(named mounter.Filesystem, capabilities []*csi.VolumeCapabil
 
 // wantsMultiAttach reports whether the volume is to be on several nodes at once.
 func wantsMultiAttach(capabilities []*csi.VolumeCapability) bool {
-	return slices.ContainsFunc(capabilities, func(capability *csi.VolumeCapability) bool {
-		return capability.GetAccessMode().GetMode() == csi.VolumeCapability_AccessMode_MULTI_NODE_MULTI_WRITER
-	})
+	return slices.ContainsFunc(capabilities, isShared)
+}
+
+func isShared(capability *csi.VolumeCapability) bool {
+	return capability.GetAccessMode().GetMode() == csi.VolumeCapability_AccessMode_MULTI_NODE_MULTI_WRITER
 }

@@ -1,8 +1,14 @@
 package driver
 
 import (
+	"cmp"
+	"errors"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
 
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/mounter"
@@ -12,6 +18,8 @@ import (
 const (
 	devicePathKey = "devicePath"
 	restoredKey   = "restored"
+	// localVolumeKey is EC2's id of a node-local volume.
+	localVolumeKey = "volumeID"
 )
 
 // publishContext carries "restored" because only EC2 knows it, for static volumes too.
@@ -28,27 +36,65 @@ func publishContext(volume cloud.Volume, instance cloud.InstanceID) map[string]s
 	return published
 }
 
-// parseVolume reads what a node call says of a volume. Unknown attributes are ignored, since
-// orchestrators add their own, and their values are never quoted.
-func parseVolume(volumeID string, published, attributes map[string]string) (mounter.Volume, error) {
-	volume := mounter.Volume{DeviceHint: strings.TrimSpace(published[devicePathKey]), Restored: published[restoredKey] == "true"}
+// attributes is a volume context: what a class put there, and what a static volume may add.
+type attributes struct {
+	usage
+	partition      int
+	formatOverData bool
+}
+
+// parseAttributes ignores unknown keys, since orchestrators add their own. Values are never quoted.
+func parseAttributes(given map[string]string) (a attributes, err error) {
+	known := append(a.parameters(),
+		parameter{key: "partition", set: into(&a.partition, parsePartition)},
+		parameter{key: mounter.OverrideAttribute, set: into(&a.formatOverData, parseSwitch)})
+	ours := map[string]string{}
+	for key, value := range given {
+		if slices.ContainsFunc(known, func(p parameter) bool { return strings.EqualFold(p.key, strings.TrimSpace(key)) }) {
+			ours[key] = value
+		}
+	}
+	if err := applyParameters(ours, known); err != nil {
+		return attributes{}, invalid("volume attributes: %v", err)
+	}
+	return a, nil
+}
+
+func parsePartition(value string) (int, error) {
+	number, err := strconv.ParseUint(cmp.Or(value, "0"), 10, 16)
+	if err != nil {
+		return 0, errors.New("write a partition's number, or 0 for the whole disk")
+	}
+	return int(number), nil
+}
+
+// parseVolume reads what a node call says of a volume.
+func parseVolume(volumeID string, published, volumeContext map[string]string) (mounter.Volume, error) {
+	a, err := parseAttributes(volumeContext)
+	if err != nil {
+		return mounter.Volume{}, err
+	}
+	volume := mounter.Volume{
+		DeviceHint: strings.TrimSpace(published[devicePathKey]), Restored: published[restoredKey] == "true",
+		AllowFormatOverData: a.formatOverData, Partition: a.partition, Format: a.format,
+	}
 	if volume.DeviceHint != "" && !filepath.IsAbs(volume.DeviceHint) {
 		volume.DeviceHint = filepath.Join("/dev", volume.DeviceHint) // EC2 takes and returns a bare "xvdf" too.
 	}
-	overridden := false
-	for key, value := range attributes {
-		switch key, value := strings.TrimSpace(key), strings.TrimSpace(value); {
-		case strings.EqualFold(key, mounter.OverrideAttribute):
-			allowed, err := parseBool(value)
-			if err != nil || (overridden && allowed != volume.AllowFormatOverData) {
-				return volume, invalid("volume attribute %s must be given once, as true or false", mounter.OverrideAttribute)
-			}
-			volume.AllowFormatOverData, overridden = allowed, true
-		case strings.EqualFold(key, "partition") && value != "" && value != "0":
-			return volume, invalid("volume attribute partition is not supported: Zonal uses whole disks")
-		}
-	}
-	handle, err := cloud.ParseHandle(volumeID)
-	volume.ID = string(handle.ID)
+	err = identify(&volume, volumeID, published)
 	return volume, err
+}
+
+// parseUse reads a capability and a volume context, and holds the one to the other. A raw block
+// volume is never formatted, so there the format options are let be.
+func parseUse(volumeID string, capability *csi.VolumeCapability, volumeContext map[string]string) (mounter.Access, attributes, error) {
+	access, badCapability := parseCapabilityOf(volumeID, capability)
+	a, badAttributes := parseAttributes(volumeContext)
+	if err := cmp.Or(badCapability, badAttributes); err != nil || access.Block {
+		return access, a, err
+	}
+	if err := a.format.Check(access.Filesystem); err != nil {
+		return access, a, invalid("volume attribute %v", err)
+	}
+	return access, a, nil
 }

@@ -6,32 +6,73 @@ import (
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 
+	"github.com/zonal-csi/zonal/internal/cause"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
 // ControllerPublishVolume ignores readonly: EBS has no read-only attachment, and the node enforces it.
 func (c *controller) ControllerPublishVolume(ctx context.Context, request *csi.ControllerPublishVolumeRequest) (*csi.ControllerPublishVolumeResponse, error) {
-	_, badCapability := parseCapability(request.GetVolumeCapability())
+	id, capability := request.GetVolumeId(), request.GetVolumeCapability()
+	_, use, badUse := parseUse(id, capability, request.GetVolumeContext())
 	instance, badNode := cloud.ParseInstanceID(request.GetNodeId())
-	if err := cmp.Or(require("volume_id", request.GetVolumeId()), require("node_id", request.GetNodeId()), badCapability, badNode); err != nil {
+	if err := cmp.Or(require("volume_id", id), require("node_id", request.GetNodeId()), badUse, badNode); err != nil {
 		return nil, err
 	}
-	reply := &csi.ControllerPublishVolumeResponse{}
-	return reply, c.withVolume(ctx, request.GetVolumeId(), func(client cloud.Volumes, id cloud.VolumeID) error {
-		volume, err := client.AttachVolume(ctx, id, instance)
-		reply.PublishContext = publishContext(volume, instance)
-		return err
-	})
+	obtain := c.attach
+	if isNodeLocal(id) {
+		obtain = c.localVolume
+	}
+	client, volume, err := obtain(ctx, id, instance)
+	if err == nil {
+		err = checkAlone(volume, instance, capability)
+	}
+	if err == nil && use.awaitInitialized && volume.Restored {
+		err = client.AwaitInitialized(ctx, volume.Handle.ID) // It can take hours, so the volume is not locked meanwhile.
+	}
+	if err != nil {
+		return nil, err
+	}
+	published := publishContext(volume, instance)
+	if isNodeLocal(id) {
+		published[localVolumeKey] = string(volume.Handle.ID)
+	}
+	return &csi.ControllerPublishVolumeResponse{PublishContext: published}, nil
 }
 
-// ControllerUnpublishVolume detaches from every node if it is given none.
+func (c *controller) attach(ctx context.Context, volumeID string, instance cloud.InstanceID) (client cloud.Volumes, volume cloud.Volume, err error) {
+	err = c.withVolume(ctx, volumeID, func(owner cloud.Volumes, id cloud.VolumeID) (err error) {
+		client = owner
+		volume, err = owner.AttachVolume(ctx, id, instance)
+		return err
+	})
+	return client, volume, err
+}
+
+// checkAlone keeps a Multi-Attach volume that is used as an ordinary one from being mounted on two
+// nodes, which EC2 would allow. It follows the attach: only a read that shows this attachment is
+// sure to show the earlier ones.
+func checkAlone(volume cloud.Volume, instance cloud.InstanceID, capability *csi.VolumeCapability) error {
+	if !volume.MultiAttach || (isShared(capability) && capability.GetBlock() != nil) {
+		return nil
+	}
+	for _, other := range volume.Attachments {
+		if other.Instance != instance {
+			return cause.Errorf(cloud.ErrPrecondition, "volume %s is also on instance %s, so %s may not use it: "+
+				"stop the workload there, or share it as a raw block volume with ReadWriteMany", volume.Handle, other.Instance, instance)
+		}
+	}
+	return nil
+}
+
+// ControllerUnpublishVolume detaches from every node if it is given none. A node-local volume stays, even
+// with the feature turned off, so that its pods can always leave.
 func (c *controller) ControllerUnpublishVolume(ctx context.Context, request *csi.ControllerUnpublishVolumeRequest) (*csi.ControllerUnpublishVolumeResponse, error) {
 	err := require("volume_id", request.GetVolumeId())
 	var instance cloud.InstanceID
 	if err == nil && request.GetNodeId() != "" {
 		instance, err = cloud.ParseInstanceID(request.GetNodeId())
 	}
-	if err == nil {
+	if err == nil && !isNodeLocal(request.GetVolumeId()) {
 		err = c.withVolume(ctx, request.GetVolumeId(), func(client cloud.Volumes, id cloud.VolumeID) error {
 			return client.DetachVolume(ctx, id, instance)
 		})

@@ -319,7 +319,7 @@ func TestValidateConfirmsOnlyWhatHolds(t *testing.T) {
 		"MULTI_NODE_READER_ONLY": {VolumeCapabilities: []*csi.VolumeCapability{withMode(csi.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY)}},
 		"ntfs":                   {VolumeCapabilities: []*csi.VolumeCapability{testbed.Mount("ntfs")}},
 		"not encrypted":          {Parameters: parameters{"encrypted": "true"}},
-		"partition":              {VolumeContext: parameters{"partition": "1"}},
+		"partition":              {VolumeContext: parameters{"partition": "one"}},
 	} {
 		m := newMocked(t, Config{})
 		m.expectVolumes().GetVolume(gomock.Any(), cloud.VolumeID(volumeID)).Return(cloud.Volume{Type: cloud.GP2, Size: 1}, nil)

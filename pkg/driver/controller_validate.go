@@ -19,6 +19,9 @@ func (c *controller) ValidateVolumeCapabilities(ctx context.Context, request *cs
 	for _, capability := range capabilities {
 		malformed = cmp.Or(malformed, checkComplete(capability))
 	}
+	if malformed == nil && isNodeLocal(request.GetVolumeId()) {
+		return c.validateNodeLocal(request)
+	}
 	handle, badHandle := cloud.ParseHandle(request.GetVolumeId())
 	if err := cmp.Or(malformed, badHandle); err != nil {
 		return nil, err
@@ -31,15 +34,33 @@ func (c *controller) ValidateVolumeCapabilities(ctx context.Context, request *cs
 	if err != nil {
 		return nil, err
 	}
+	objection := checkUses(request)
+	if objection == nil && wantsMultiAttach(capabilities) && !volume.MultiAttach {
+		objection = errors.New("the volume was not made for Multi-Attach, so it can be on one node only")
+	}
+	return verdict(request, cmp.Or(objection, checkParametersFit(request, volume))), nil
+}
 
-	if objection := cmp.Or(checkCapabilities(capabilities), checkParametersFit(request, volume)); objection != nil {
-		return &csi.ValidateVolumeCapabilitiesResponse{Message: objection.Error()}, nil //nolint:nilerr // The spec wants an answer.
+// verdict gives an objection as an answer, not as an error, as the spec has it.
+func verdict(request *csi.ValidateVolumeCapabilitiesRequest, objection error) *csi.ValidateVolumeCapabilitiesResponse {
+	if objection != nil {
+		return &csi.ValidateVolumeCapabilitiesResponse{Message: objection.Error()}
 	}
 	return &csi.ValidateVolumeCapabilitiesResponse{Confirmed: &csi.ValidateVolumeCapabilitiesResponse_Confirmed{
-		VolumeCapabilities: capabilities,
+		VolumeCapabilities: request.GetVolumeCapabilities(),
 		VolumeContext:      request.GetVolumeContext(),
 		Parameters:         request.GetParameters(),
-	}}, nil
+		MutableParameters:  request.GetMutableParameters(),
+	}}
+}
+
+func checkUses(request *csi.ValidateVolumeCapabilitiesRequest) error {
+	for _, capability := range request.GetVolumeCapabilities() {
+		if _, _, err := parseUse(request.GetVolumeId(), capability, request.GetVolumeContext()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkParametersFit holds a volume to the parameters that are given, and to no defaults: a volume
@@ -48,11 +69,11 @@ func checkParametersFit(request *csi.ValidateVolumeCapabilitiesRequest, volume c
 	if len(request.GetMutableParameters()) > 0 {
 		return errors.New("mutable_parameters are not supported")
 	}
-	if _, err := parseVolume(request.GetVolumeId(), nil, request.GetVolumeContext()); err != nil {
-		return err
-	}
 	class := volumeClass{volumeType: volume.Type}
 	if err := class.apply(request.GetParameters()); err != nil {
+		return err
+	}
+	if err := class.usage.check(request.GetVolumeCapabilities()); err != nil {
 		return err
 	}
 	if difference := class.difference(volume, sizeRange{most: cloud.LargestVolume}); difference != "" {

@@ -45,12 +45,21 @@ func carriedAmount(key string, field *int64) carried {
 }
 
 func carriedSwitch(key string, field *bool) carried {
-	return carried{parameter{key: key, set: into(field, parseBool)}, func() string {
+	return carried{parameter{key: key, set: into(field, parseSwitch)}, func() string {
 		if !*field {
 			return ""
 		}
 		return "true"
 	}}
+}
+
+// parseSwitch does not quote the value, which may come from a volume context.
+func parseSwitch(value string) (bool, error) {
+	on, err := parseBool(value)
+	if err != nil {
+		return false, errors.New("write true or false")
+	}
+	return on, nil
 }
 
 // parseAmount takes the binary suffixes that mkfs takes, since classes were written for it.

@@ -58,9 +58,9 @@ func (n *node) NodeGetCapabilities(context.Context, *csi.NodeGetCapabilitiesRequ
 
 func (n *node) NodeStageVolume(ctx context.Context, request *csi.NodeStageVolumeRequest) (*csi.NodeStageVolumeResponse, error) {
 	id, path := request.GetVolumeId(), request.GetStagingTargetPath()
-	access, badCapability := parseCapability(request.GetVolumeCapability())
+	access, _, badUse := parseUse(id, request.GetVolumeCapability(), request.GetVolumeContext())
 	volume, badVolume := parseVolume(id, request.GetPublishContext(), request.GetVolumeContext())
-	if err := cmp.Or(require("volume_id", id), requirePath("staging_target_path", path), badCapability, badVolume); err != nil {
+	if err := cmp.Or(require("volume_id", id), requirePath("staging_target_path", path), badUse, badVolume); err != nil {
 		return nil, err
 	}
 	return &csi.NodeStageVolumeResponse{}, n.locked(ctx, id, path, func(string) error {
@@ -80,9 +80,9 @@ func (n *node) NodeUnstageVolume(ctx context.Context, request *csi.NodeUnstageVo
 
 func (n *node) NodePublishVolume(ctx context.Context, request *csi.NodePublishVolumeRequest) (*csi.NodePublishVolumeResponse, error) {
 	id, staging, target := request.GetVolumeId(), request.GetStagingTargetPath(), request.GetTargetPath()
-	access, badCapability := parseCapability(request.GetVolumeCapability())
+	access, _, badUse := parseUse(id, request.GetVolumeCapability(), request.GetVolumeContext())
 	volume, badVolume := parseVolume(id, request.GetPublishContext(), request.GetVolumeContext())
-	if err := cmp.Or(require("volume_id", id), requirePath("target_path", target), badCapability, checkStagingPath(staging, target), badVolume); err != nil {
+	if err := cmp.Or(require("volume_id", id), requirePath("target_path", target), badUse, checkStagingPath(staging, target), badVolume); err != nil {
 		return nil, err
 	}
 	access.ReadOnly = access.ReadOnly || request.GetReadonly()
@@ -104,7 +104,9 @@ func (n *node) NodeUnpublishVolume(ctx context.Context, request *csi.NodeUnpubli
 func (n *node) NodeExpandVolume(ctx context.Context, request *csi.NodeExpandVolumeRequest) (*csi.NodeExpandVolumeResponse, error) {
 	id, path := request.GetVolumeId(), request.GetVolumePath()
 	_, badRange := parseCapacity(request.GetCapacityRange())
-	if err := cmp.Or(require("volume_id", id), require("volume_path", path), badRange, checkOptionalCapability(request.GetVolumeCapability())); err != nil {
+	_, badHandle := cloud.ParseHandle(id) // It refuses a node-local volume.
+	badCapability := checkOptionalCapability(request.GetVolumeCapability())
+	if err := cmp.Or(require("volume_id", id), require("volume_path", path), badRange, badHandle, badCapability); err != nil {
 		return nil, err
 	}
 	reply := &csi.NodeExpandVolumeResponse{}
@@ -115,11 +117,11 @@ func (n *node) NodeExpandVolume(ctx context.Context, request *csi.NodeExpandVolu
 }
 
 func (n *node) NodeGetVolumeStats(_ context.Context, request *csi.NodeGetVolumeStatsRequest) (*csi.NodeGetVolumeStatsResponse, error) {
-	handle, badHandle := cloud.ParseHandle(request.GetVolumeId())
+	name, badHandle := nameOnNode(request.GetVolumeId())
 	if err := cmp.Or(require("volume_id", request.GetVolumeId()), require("volume_path", request.GetVolumePath()), badHandle); err != nil {
 		return nil, err
 	}
-	stats, err := n.Mounter.Stats(string(handle.ID), request.GetVolumePath())
+	stats, err := n.Mounter.Stats(name, request.GetVolumePath())
 	if err != nil {
 		return nil, err
 	}
@@ -133,18 +135,18 @@ func (n *node) NodeGetVolumeStats(_ context.Context, request *csi.NodeGetVolumeS
 	return reply, nil
 }
 
-// locked runs work, given EC2's id of the volume, while no other call has that volume or path.
+// locked runs work, given the mounter's name for the volume, while no other call has that volume or path.
 func (n *node) locked(ctx context.Context, volumeID, path string, work func(volumeID string) error) error {
-	handle, err := cloud.ParseHandle(volumeID)
+	name, err := nameOnNode(volumeID)
 	if err != nil {
 		return err
 	}
-	release, err := n.locks.take(ctx, "volume "+string(handle.ID), fmt.Sprintf("path %q", filepath.Clean(path)))
+	release, err := n.locks.take(ctx, "volume "+name, fmt.Sprintf("path %q", filepath.Clean(path)))
 	if err != nil {
 		return err
 	}
 	defer release()
-	return work(string(handle.ID))
+	return work(name)
 }
 
 func requirePath(field, path string) error {

@@ -245,3 +245,26 @@ func TestAttachIsNotAnsweredFromTheNodeBeforeLast(t *testing.T) {
 		})
 	}
 }
+
+func TestVolumesGoToTheEmptiestCard(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{ReadLag: 3 * time.Second, Instances: []sim.Instance{{ID: nodeA, Zone: zoneA, Type: "r8gb.48xlarge", Cards: 2}}}, func(w *world) {
+		claims, ctx := w.createdMany(9), w.ctx()
+		w.must(errors.Join(inParallel(len(claims), func(i int) error { return w.Attach(ctx, claims[i], nodeA) })...))
+		var cards [2][]*testbed.Claim
+		for _, claim := range claims {
+			card := w.truth(claim).Attachment.Card
+			cards[card] = append(cards[card], claim)
+		}
+		if len(cards[0]) != 4 { // The root is there too.
+			w.t.Fatalf("the cards have %d and %d volumes", len(cards[0]), len(cards[1]))
+		}
+
+		w.must(w.Detach(w.ctx(), cards[1][0], nodeA))
+		time.Sleep(lagBound)
+		w.Client = w.newController()
+		if card := w.truth(w.attached("late")).Attachment.Card; card != 1 {
+			w.t.Fatalf("got card %d", card)
+		}
+	})
+}

@@ -17,8 +17,12 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
-// stuckAfter is how long an attachment may stay attaching before it is cancelled and tried anew.
-const stuckAfter = 90 * time.Second
+const (
+	// stuckAfter is how long an attachment may stay attaching before it is cancelled and tried anew.
+	stuckAfter = 90 * time.Second
+	// mostSharers is how many instances a Multi-Attach volume can be on.
+	mostSharers = 16
+)
 
 // attaching is one AttachVolume call.
 type attaching struct {
@@ -81,9 +85,10 @@ func (call *attaching) advance(ctx context.Context, v *volume) error {
 	case here != nil:
 		call.underWay = false
 		return nil // A detach must finish first.
-	case elsewhere != nil:
+	case elsewhere != nil && !v.MultiAttach:
 		return cause.Errorf(cloud.ErrPrecondition,
-			"volume %s cannot attach to %s while it is %s on instance %s: stop the workload there and let the volume detach",
+			"volume %s cannot attach to %s while it is %s on instance %s, since it was not made for Multi-Attach: "+
+				"stop the workload there and let the volume detach",
 			call.volume, call.instance, elsewhere.state, elsewhere.Instance)
 	case call.underWay && call.moves.get(call.volume).last(call.instance).step == attachAccepted:
 		call.recordMove(call.volume, detachDone, call.instance, "")
@@ -127,22 +132,26 @@ func (call *attaching) request(ctx context.Context, v *volume) error {
 		return err
 	}
 	for refused := map[string]bool{}; ; {
-		device, err := call.devices.reserve(host, call.volume, refused)
+		where, err := call.devices.reserve(host, call.volume, refused)
 		if err != nil {
 			return fmt.Errorf("cannot attach volume %s: %w", call.volume, err)
 		}
-		refusal := call.send(ctx, device)
+		refusal := call.send(ctx, where)
 		switch {
 		case refusal == nil:
 			call.underWay, call.inUse = true, nil
 			return nil
 		case nameTaken(refusal):
-			refused[device] = true
+			refused[where.name] = true
 		case refusal.hasCode(codeVolumeInUse):
 			if call.lastInUse = time.Now(); call.inUse == nil {
 				call.inUse, call.firstInUse = refusal, call.lastInUse
 			}
 			return nil
+		case refusal.is(cloud.ErrLimit) && len(v.attachments) >= mostSharers:
+			// The node is not what is full, and Kubernetes would fail the pod if it were told so.
+			return cause.Errorf(cloud.ErrPrecondition, "volume %s is on %d instances, the most that Multi-Attach allows (%s): stop its workload on one of them",
+				call.volume, len(v.attachments), refusal.code)
 		case refusal.hasCode(codeZoneMismatch):
 			return fmt.Errorf("volume %s is in %s and instance %s is in %s: %w", call.volume, v.Zone, call.instance, host.value.zone, refusal)
 		default:
@@ -152,9 +161,10 @@ func (call *attaching) request(ctx context.Context, v *volume) error {
 }
 
 // send makes the call, and records what it may have changed.
-func (call *attaching) send(ctx context.Context, device string) *callError {
+func (call *attaching) send(ctx context.Context, where place) *callError {
+	device := where.name
 	_, refusal := mutate(ctx, call.Connection, attachVolume, call.api.AttachVolume, &ec2.AttachVolumeInput{
-		VolumeId: aws.String(string(call.volume)), InstanceId: aws.String(string(call.instance)), Device: aws.String(device),
+		VolumeId: aws.String(string(call.volume)), InstanceId: aws.String(string(call.instance)), Device: aws.String(device), EbsCardIndex: where.card,
 	})
 	switch {
 	case refusal == nil:

@@ -77,7 +77,7 @@ func (c *Connection) detachFromKnown(ctx context.Context, id cloud.VolumeID) err
 	if seen.value == nil {
 		return nil
 	}
-	for _, a := range seen.value.attachments {
+	for _, a := range c.corrected(seen).attachments {
 		if a.Instance == "" {
 			continue // An AWS service holds it; the call for all instances reports that.
 		}
@@ -112,6 +112,9 @@ func (c *Connection) requestDetach(ctx context.Context, id cloud.VolumeID, insta
 		return detachAnswer{}, nil
 	case refusal.hasCode(codeVolumeNotFound) && last.step == attachAccepted && c.lag.mayHide(last.at, asked):
 		return detachAnswer{}, nil
+	case instance == "" && refusal.is(cloud.ErrInvalid):
+		return detachAnswer{}, cause.Errorf(cloud.ErrUnavailable,
+			"volume %s is still attached to an instance that reads do not show yet, and Multi-Attach needs each one named (%s); retry", id, refusal.code)
 	case refusal.hasCode(codeIncorrectState, codeNoAttachment), refusal.is(cloud.ErrNotFound):
 		return detachAnswer{notAttached: !attachMayLand}, nil
 	}

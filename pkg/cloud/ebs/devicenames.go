@@ -3,6 +3,7 @@ package ebs
 import (
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,6 +18,12 @@ const (
 	restPeriod = 10 * time.Minute
 	// quarantine keeps a name out of use after it hung, or after EC2 called it taken.
 	quarantine = 24 * time.Hour
+
+	// firstDisk is the root of every image, as /dev/sda1 or under this name.
+	firstDisk = "/dev/xvda"
+	// usualLocalName is where people put node-local volumes. Were it given to another volume, on a
+	// node that lacks its own, a node-local handle would lead to that one.
+	usualLocalName = "/dev/xvdbz"
 
 	adviceFullNode = "run the workload on another node, and if the node's reported limit is too high " +
 		"set --reserved-volume-attachments or --volume-attach-limit on its plugin"
@@ -38,8 +45,15 @@ type instanceNames struct {
 
 type claim struct {
 	volume cloud.VolumeID
+	card   int
 	// settled is when the attach call ended; zero while it is in flight.
 	settled time.Time
+}
+
+// place is where a volume goes on an instance. card is nil on a type with one EBS card.
+type place struct {
+	name string
+	card *int32
 }
 
 func newDeviceNames(lag lagBound) *deviceNames {
@@ -55,9 +69,10 @@ func nameTiers() [][]string {
 		return names
 	}
 	return [][]string{
-		append(append(span("/dev/xvda", 'a', 'z'), span("/dev/xvdb", 'a', 'z')...), span("/dev/xvdd", 'a', 'x')...),
+		slices.Concat(span("/dev/xvda", 'a', 'z'), span("/dev/xvdb", 'a', 'y'), span("/dev/xvdd", 'a', 'x')),
 		span("/dev/xvd", 'b', 'z'), // People and images take these for their own disks.
 		span("/dev/xvdc", 'a', 'z'),
+		{usualLocalName},
 	}
 }
 
@@ -86,32 +101,48 @@ func (d *deviceNames) edit(id cloud.InstanceID, f func(*instanceNames)) {
 }
 
 // reserve claims a slot and a name, other than those in refused, on the instance that seen shows.
-func (d *deviceNames) reserve(seen reading[*instance], id cloud.VolumeID, refused map[string]bool) (name string, err error) {
+func (d *deviceNames) reserve(seen reading[*instance], id cloud.VolumeID, refused map[string]bool) (given place, err error) {
 	host := seen.value
 	d.edit(host.id, func(names *instanceNames) {
-		taken, occupants, leaving := maps.Clone(refused), map[cloud.VolumeID]bool{}, 0
+		taken, occupants, leaving := maps.Clone(refused), map[cloud.VolumeID]int{}, 0 // occupants holds each one's card.
 		for _, m := range host.mappings {
-			taken[canonicalName(m.device)], occupants[m.volume] = true, true
+			taken[canonicalName(m.device)], occupants[m.volume] = true, m.card
 			if m.detaching {
 				leaving++
 			}
 		}
 		for claimed, c := range names.claims {
 			if c.settled.IsZero() || d.lag.mayHide(c.settled, seen.began) {
-				taken[claimed], occupants[c.volume] = true, true
+				taken[claimed], occupants[c.volume] = true, c.card
 			}
 		}
 		delete(occupants, id)
 		if err = checkRoom(host, len(occupants), leaving); err != nil {
 			return
 		}
-		if name = names.best(taken); name == "" {
+		if given.name = names.best(taken); given.name == "" {
 			err = cause.Errorf(cloud.ErrLimit, "instance %s has no free device name; %s", host.id, adviceFullNode)
 			return
 		}
-		names.claims[name] = claim{volume: id}
+		claimed := claim{volume: id}
+		if limit, _ := slots.Of(host.instanceType); limit.Cards > 1 {
+			claimed.card = emptiestCard(limit.Cards, occupants)
+			given.card = new(int32(claimed.card))
+		}
+		names.claims[given.name] = claimed
 	})
-	return name, err
+	return given, err
+}
+
+// emptiestCard spreads volumes, since each card has bandwidth and slots of its own.
+func emptiestCard(cards int, occupants map[cloud.VolumeID]int) int {
+	loads := make([]int, cards)
+	for _, card := range occupants {
+		if card >= 0 && card < cards {
+			loads[card]++
+		}
+	}
+	return slices.Index(loads, slices.Min(loads))
 }
 
 // checkRoom refuses what EC2 may not: it can accept a volume too many, and leave it attaching.
@@ -155,7 +186,9 @@ func (n *instanceNames) best(taken map[string]bool) string {
 // settle ends a claim's call. The claim stands until reads are sure to show its outcome.
 func (d *deviceNames) settle(id cloud.InstanceID, name string) {
 	d.edit(id, func(names *instanceNames) {
-		names.claims[name] = claim{volume: names.claims[name].volume, settled: time.Now()}
+		ended := names.claims[name]
+		ended.settled = time.Now()
+		names.claims[name] = ended
 	})
 }
 

@@ -16,11 +16,12 @@ func TestEveryNameIsHandedOutOnceAndQuarantinedOnesLast(t *testing.T) {
 
 	given := map[string]bool{"/dev/xvdf": true, "/dev/xvdg": true, "/dev/xvdh": true}
 	reserve := func() (string, error) {
-		return names.reserve(reading[*instance]{value: host, began: time.Now()}, cloud.VolumeID(fmt.Sprint("vol-", len(given))), map[string]bool{})
+		got, err := names.reserve(reading[*instance]{value: host, began: time.Now()}, cloud.VolumeID(fmt.Sprint("vol-", len(given))), map[string]bool{})
+		return got.name, err
 	}
 	for len(given) < 127 {
 		name, err := reserve()
-		if err != nil || given[name] || (name == "/dev/xvdaa") != (len(given) == 126) {
+		if err != nil || given[name] || (name == "/dev/xvdaa") != (len(given) == 126) || (name == usualLocalName) != (len(given) == 125) {
 			t.Fatalf("after %d names got %q, %v", len(given), name, err)
 		}
 		given[name] = true

@@ -1,0 +1,149 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+
+	"github.com/zonal-csi/zonal/internal/sim"
+	"github.com/zonal-csi/zonal/internal/testbed"
+)
+
+func onManyNodes(capability *csi.VolumeCapability) *csi.VolumeCapability {
+	capability.AccessMode.Mode = csi.VolumeCapability_AccessMode_MULTI_NODE_MULTI_WRITER
+	return capability
+}
+
+// sharable returns a Multi-Attach volume in zone a, once every read shows it.
+func (w *world) sharable() *testbed.Claim {
+	w.t.Helper()
+	made, err := w.ec2().CreateVolume(w.ctx(), &ec2.CreateVolumeInput{
+		AvailabilityZone: new(zoneA), VolumeType: "io2", Size: new(int32(4)), Iops: new(int32(100)), MultiAttachEnabled: new(true),
+	})
+	w.must(err)
+	time.Sleep(time.Minute)
+	return &testbed.Claim{ID: *made.VolumeId, Capability: onManyNodes(testbed.Block())}
+}
+
+// expectSharers checks that the volume is attached under these names, by instance, and nowhere else.
+func (w *world) expectSharers(claim *testbed.Claim, want map[string]string) {
+	w.t.Helper()
+	volume, got := w.truth(claim), map[string]string{}
+	for _, a := range append([]*sim.Attachment{volume.Attachment}, volume.LaterAttachments...) {
+		if a != nil {
+			got[a.Instance] = map[bool]string{true: a.Device, false: a.State}[a.State == "attached"]
+		}
+	}
+	if !maps.Equal(got, want) {
+		w.t.Fatalf("EC2 has %v, want %v", got, want)
+	}
+}
+
+// objection is what ValidateVolumeCapabilities has against the claim, or "".
+func (w *world) objection(claim *testbed.Claim) string {
+	w.t.Helper()
+	reply, err := w.ValidateVolumeCapabilities(w.ctx(), &csi.ValidateVolumeCapabilitiesRequest{
+		VolumeId: claim.ID, VolumeCapabilities: []*csi.VolumeCapability{claim.Capability},
+	})
+	w.must(err)
+	if (reply.GetConfirmed() == nil) == (reply.GetMessage() == "") {
+		w.t.Fatalf("got %v", reply)
+	}
+	return reply.GetMessage()
+}
+
+func TestMultiAttachNodesComeAndGoWhileReadsLag(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(6) {
+		inWorld(t, sim.Config{Seed: seed, ReadLag: time.Duration(seed) * 1500 * time.Millisecond, ShuffleReads: seed%2 == 1}, func(w *world) {
+			claim, on := w.sharable(), map[string]string{}
+			for _, node := range []string{nodeA, otherNodeA, nodeA, nodeA, otherNodeA, nodeA, otherNodeA} {
+				if _, attached := on[node]; attached {
+					w.must(w.Detach(w.ctx(), claim, node))
+					w.must(w.Detach(w.ctx(), claim, node))
+					delete(on, node)
+				} else {
+					w.must(w.Attach(w.ctx(), claim, node))
+					on[node] = claim.PublishContext["devicePath"]
+				}
+				w.expectSharers(claim, on)
+			}
+			w.expect(w.Delete(w.ctx(), claim), codes.FailedPrecondition)
+		})
+	}
+}
+
+func TestMultiAttachDetachFromAllFindsWhatReadsDoNotShowYet(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{ReadLag: 8 * time.Second}, func(w *world) {
+		claim := w.sharable()
+		w.must(w.Attach(w.ctx(), claim, nodeA))
+		_, err := w.ec2().AttachVolume(w.ctx(), &ec2.AttachVolumeInput{VolumeId: &claim.ID, InstanceId: new(otherNodeA), Device: new("/dev/xvdf")})
+		w.must(err)
+		restarted := w.newController()
+		w.retry(time.Minute, func(ctx context.Context) error { return restarted.Detach(ctx, claim, "") })
+		w.expectSharers(claim, nil)
+	})
+}
+
+func TestMultiAttachBusyNodeHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.sharable()
+		w.must(w.Attach(w.ctx(), claim, nodeA))
+		w.inject(sim.Fault{Action: "DetachVolume", Kind: sim.Stall, Times: 1})
+		w.expect(w.Detach(w.ctx(), claim, nodeA), codes.Unavailable, "busy")
+		w.must(w.Attach(w.ctx(), claim, otherNodeA))
+		w.must(w.Detach(w.ctx(), claim, otherNodeA))
+		w.expectSharers(claim, map[string]string{nodeA: "busy"})
+	})
+}
+
+func TestMultiAttachLimitIsNotBlamedOnTheNode(t *testing.T) {
+	t.Parallel()
+	var nodes []sim.Instance
+	for i := range 17 {
+		nodes = append(nodes, sim.Instance{ID: fmt.Sprintf("i-%017x", i+1), Zone: zoneA})
+	}
+	inWorld(t, sim.Config{Instances: nodes}, func(w *world) {
+		claim := w.sharable()
+		for _, node := range nodes[:16] {
+			w.must(w.Attach(w.ctx(), claim, node.ID))
+		}
+		w.expect(w.Attach(w.ctx(), claim, nodes[16].ID), codes.FailedPrecondition, "16 instances")
+	})
+}
+
+func TestMultiAttachNeedsTheVolumesFlag(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		claim := w.attached("ordinary")
+		claim.Capability = onManyNodes(testbed.Block())
+		w.expect(w.Attach(w.ctx(), claim, otherNodeA), codes.FailedPrecondition, nodeA, "Multi-Attach")
+		w.expectAttached(claim, nodeA)
+		if w.objection(claim) == "" || w.objection(w.sharable()) != "" {
+			w.t.Fatal("validation does not go by the flag")
+		}
+	})
+}
+
+func TestMultiAttachNeverSharesAFilesystem(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{ReadLag: 5 * time.Second}, func(w *world) {
+		claim := w.sharable()
+		claim.Capability = onManyNodes(testbed.Mount("ext4"))
+		w.expect(w.Attach(w.ctx(), claim, nodeA), codes.InvalidArgument, "Block")
+
+		claim.Capability = testbed.Mount("ext4")
+		w.must(w.Attach(w.ctx(), claim, nodeA))
+		w.expect(w.newController().Attach(w.ctx(), claim, otherNodeA), codes.FailedPrecondition, nodeA)
+		w.must(w.Detach(w.ctx(), claim, nodeA))
+		w.must(w.Attach(w.ctx(), claim, otherNodeA))
+	})
+}
