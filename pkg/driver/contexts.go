@@ -36,15 +36,15 @@ func publishContext(volume cloud.Volume, instance cloud.InstanceID) map[string]s
 	return published
 }
 
-// attributes is a volume context: what a class put there, and what a static volume may add.
-type attributes struct {
+// volumeContext is what a class leaves with a volume, and what a static volume may add.
+type volumeContext struct {
 	usage
 	partition      int
 	formatOverData bool
 }
 
-// parseAttributes ignores unknown keys, since orchestrators add their own. Values are never quoted.
-func parseAttributes(given map[string]string) (a attributes, err error) {
+// parseVolumeContext ignores unknown keys, since orchestrators add their own. Values are never quoted.
+func parseVolumeContext(given map[string]string) (a volumeContext, err error) {
 	known := append(a.parameters(),
 		parameter{key: "partition", set: into(&a.partition, parsePartition)},
 		parameter{key: mounter.OverrideAttribute, set: into(&a.formatOverData, parseSwitch)})
@@ -55,7 +55,7 @@ func parseAttributes(given map[string]string) (a attributes, err error) {
 		}
 	}
 	if err := applyParameters(ours, known); err != nil {
-		return attributes{}, invalid("volume attributes: %v", err)
+		return volumeContext{}, invalid("volume attributes: %v", err)
 	}
 	return a, nil
 }
@@ -69,8 +69,8 @@ func parsePartition(value string) (int, error) {
 }
 
 // parseVolume reads what a node call says of a volume.
-func parseVolume(volumeID string, published, volumeContext map[string]string) (mounter.Volume, error) {
-	a, err := parseAttributes(volumeContext)
+func parseVolume(volumeID string, published, given map[string]string) (mounter.Volume, error) {
+	a, err := parseVolumeContext(given)
 	if err != nil {
 		return mounter.Volume{}, err
 	}
@@ -87,9 +87,9 @@ func parseVolume(volumeID string, published, volumeContext map[string]string) (m
 
 // parseUse reads a capability and a volume context, and holds the one to the other. A raw block
 // volume is never formatted, so there the format options are let be.
-func parseUse(volumeID string, capability *csi.VolumeCapability, volumeContext map[string]string) (mounter.Access, attributes, error) {
+func parseUse(volumeID string, capability *csi.VolumeCapability, given map[string]string) (mounter.Access, volumeContext, error) {
 	access, badCapability := parseCapabilityOf(volumeID, capability)
-	a, badAttributes := parseAttributes(volumeContext)
+	a, badAttributes := parseVolumeContext(given)
 	if err := cmp.Or(badCapability, badAttributes); err != nil || access.Block {
 		return access, a, err
 	}

@@ -319,6 +319,7 @@ func TestValidateConfirmsOnlyWhatHolds(t *testing.T) {
 		"MULTI_NODE_READER_ONLY": {VolumeCapabilities: []*csi.VolumeCapability{withMode(csi.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY)}},
 		"ntfs":                   {VolumeCapabilities: []*csi.VolumeCapability{testbed.Mount("ntfs")}},
 		"not encrypted":          {Parameters: parameters{"encrypted": "true"}},
+		"take no iops":           {MutableParameters: parameters{"iops": "4000"}},
 		"partition":              {VolumeContext: parameters{"partition": "one"}},
 	} {
 		m := newMocked(t, Config{})

@@ -66,14 +66,14 @@ func checkUses(request *csi.ValidateVolumeCapabilitiesRequest) error {
 // checkParametersFit holds a volume to the parameters that are given, and to no defaults: a volume
 // that is being registered was made by somebody else.
 func checkParametersFit(request *csi.ValidateVolumeCapabilitiesRequest, volume cloud.Volume) error {
-	if len(request.GetMutableParameters()) > 0 {
-		return errors.New("mutable_parameters are not supported")
-	}
 	class := volumeClass{volumeType: volume.Type}
-	if err := class.apply(request.GetParameters()); err != nil {
+	badClass := class.apply(request.GetParameters())
+	overrides, badOverrides := parseAttributes(request.GetMutableParameters())
+	if err := cmp.Or(badClass, badOverrides, class.usage.check(request.GetVolumeCapabilities())); err != nil {
 		return err
 	}
-	if err := class.usage.check(request.GetVolumeCapabilities()); err != nil {
+	class = overrides.over(class)
+	if _, err := class.iopsAt(volume.Size); err != nil && class.askedIOPS(volume.Size) > 0 {
 		return err
 	}
 	if difference := class.difference(volume, sizeRange{most: cloud.LargestVolume}); difference != "" {

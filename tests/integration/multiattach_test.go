@@ -23,12 +23,11 @@ func onManyNodes(capability *csi.VolumeCapability) *csi.VolumeCapability {
 // sharable returns a Multi-Attach volume in zone a, once every read shows it.
 func (w *world) sharable() *testbed.Claim {
 	w.t.Helper()
-	made, err := w.ec2().CreateVolume(w.ctx(), &ec2.CreateVolumeInput{
-		AvailabilityZone: new(zoneA), VolumeType: "io2", Size: new(int32(4)), Iops: new(int32(100)), MultiAttachEnabled: new(true),
-	})
-	w.must(err)
+	claim := testbed.NewClaim("shared", zoneA)
+	claim.Bytes, claim.Capability, claim.Parameters = 4*testbed.GiB, onManyNodes(testbed.Block()), map[string]string{"type": "io2", "iops": "100"}
+	w.must(w.Create(w.ctx(), claim))
 	time.Sleep(time.Minute)
-	return &testbed.Claim{ID: *made.VolumeId, Capability: onManyNodes(testbed.Block())}
+	return claim
 }
 
 // expectSharers checks that the volume is attached under these names, by instance, and nowhere else.
