@@ -112,6 +112,7 @@ func TestPolicyThatCannotBeEnforcedIsRefused(t *testing.T) {
 		with("\n\n"):                                                          "line 3",
 		policyText(`{"Effect": "allow"}`):                                     `"Allow" or "Deny"`,
 		policyText(`{"Effect": "Deny", "Action": "Foo"}`):                     "not an action",
+		" ":                 "is empty",
 		policyText():        "no Statement",
 		policyText() + "{}": "more text",
 		`{"Statement": {}}`: "Version",

@@ -66,6 +66,8 @@ func ParsePolicy(document []byte) (*Policy, error) {
 		err = fmt.Errorf("line %d: %w", 1+bytes.Count(document[:min(int(syntax.Offset), len(document))], []byte("\n")), err)
 	}
 	switch {
+	case errors.Is(err, io.EOF):
+		return nil, errors.New("the policy is empty")
 	case err != nil:
 		return nil, fmt.Errorf("not an IAM policy in JSON: %w", err)
 	case parsed.Version != "2012-10-17":
