@@ -32,7 +32,7 @@ func TestSnapshotClassIsReadAsPeopleTypeIt(t *testing.T) {
 func TestBadSnapshotClassIsRefusedWithoutACall(t *testing.T) {
 	for words, class := range map[string]map[string]string{
 		`did you mean "lockMode"`:   {"lokMode": "governance"},
-		`did you mean "compliance"`: {"lockMode": "complience", "lockDuration": "1"},
+		`did you mean "compliance"`: {"lockMode": "comply", "lockDuration": "1"},
 		"parameter lockMode":        {"lockDuration": "1"},
 		"lockDuration or":           {"lockMode": "governance"},
 		"exclude each other":        {"lockMode": "governance", "lockDuration": "1", "lockExpirationDate": "2099-01-01T00:00:00Z"},

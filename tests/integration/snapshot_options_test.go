@@ -85,6 +85,17 @@ func TestOptionsWaitForASnapshotThatEC2CannotFindOrUseYet(t *testing.T) {
 	})
 }
 
+func TestRepeatAcceptsASnapshotWhoseFastRestoreIsAlreadyOn(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		o := w.orderSnapshot("fast", map[string]string{"fastSnapshotRestoreAvailabilityZones": zoneA})
+		w.pollSnapshot(w.Client, o)
+		w.inject(sim.Fault{Action: "EnableFastSnapshotRestores", Kind: sim.Fail, Code: "IncorrectState", Message: "It is already enabled."})
+		w.pollSnapshot(w.newController(), o)
+		w.expectCalls("EnableFastSnapshotRestores", 2)
+	})
+}
+
 func TestRestartsNeitherFailOnALockNorKeepExtendingIt(t *testing.T) {
 	t.Parallel()
 	for name, class := range map[string]map[string]string{

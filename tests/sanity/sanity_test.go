@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -36,6 +37,9 @@ type ec2IDs struct{ sanity.DefaultIDGenerator }
 func (ec2IDs) GenerateUniqueValidVolumeID() string { return fmt.Sprintf("vol-%017x", rand.Uint64()) }
 func (ec2IDs) GenerateUniqueValidNodeID() string   { return fmt.Sprintf("i-%017x", rand.Uint64()) }
 
+// repeatedSpecs are left to the first run: neither the access type nor the expansion mode bears on a snapshot.
+var repeatedSpecs = regexp.MustCompile(`(mount, offline|block, online): (Create|Delete|Get|List)Snapshots? `)
+
 func TestSanity(t *testing.T) {
 	sandbox.Need(t, "blkid", "mkfs.ext4", "e2fsck", "resize2fs")
 	var advertised []string
@@ -48,7 +52,7 @@ func TestSanity(t *testing.T) {
 		{"block", "online", ec2IDs{}},
 	} {
 		bed := startBed(t) // A cloud for each run, since the suite reuses its names.
-		controller := start(t, bed, "us-west-2b", "controller", "--expansion-mode="+run.expansion)
+		controller := start(t, bed, "us-west-2b", "controller", "--expansion-mode="+run.expansion, "--modify-volume-request-handler-timeout=50ms")
 		node := start(t, bed, "us-west-2a", "node", "--expansion-mode="+run.expansion, "--require-shared-mounts")
 		advertised = capabilities(t, controller, node)
 
@@ -63,13 +67,18 @@ func TestSanity(t *testing.T) {
 
 	ginkgo.ReportAfterSuite("skips", func(report ginkgo.Report) {
 		for _, spec := range report.SpecReports.WithState(types.SpecStateSkipped) {
+			if repeatedSpecs.MatchString(spec.FullText()) {
+				continue
+			}
 			if capability := capabilityBehind(spec.Failure.Message); capability == "" || slices.Contains(advertised, capability) {
 				t.Errorf("%q was skipped (%s), and not for a capability that we lack", spec.FullText(), spec.Failure.Message)
 			}
 		}
 	})
 	gomega.RegisterFailHandler(ginkgo.Fail)
-	ginkgo.RunSpecs(t, "csi-sanity")
+	suite, reporter := ginkgo.GinkgoConfiguration()
+	suite.SkipStrings = append(suite.SkipStrings, repeatedSpecs.String())
+	ginkgo.RunSpecs(t, "csi-sanity", suite, reporter)
 }
 
 // askAgainIfPending spares the suite the 5 s that it sleeps before it asks again itself. A new snapshot

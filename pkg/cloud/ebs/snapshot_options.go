@@ -3,6 +3,7 @@ package ebs
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -103,6 +104,9 @@ func unfinished(id cloud.SnapshotID, what string, refusal *callError) error {
 	return cause.Errorf(kind, "snapshot %s exists, but %s: %v", id, what, refusal)
 }
 
+// saysEnabled keeps a repeat from failing on its own success. AWS does not say how it answers one.
+var saysEnabled = regexp.MustCompile(`(?i)\balready (enabled|enabling|optimizing)\b`)
+
 // enableFastRestore returns the first zone's refusal, which EC2 gives inside a reply of success.
 func (s *snapshots) enableFastRestore(ctx context.Context, id cloud.SnapshotID, zones []string) *callError {
 	in := &ec2.EnableFastSnapshotRestoresInput{SourceSnapshotIds: []string{string(id)}, AvailabilityZones: zones}
@@ -117,8 +121,10 @@ func (s *snapshots) enableFastRestore(ctx context.Context, id cloud.SnapshotID, 
 				refusal.code = aws.ToString(zone.Error.Code)
 				refusal.message += ": " + aws.ToString(zone.Error.Message)
 			}
-			refusal.kind, refusal.advice = meaningOf(enableFastRestores, refusal.code)
-			return refusal
+			if !saysEnabled.MatchString(refusal.message) {
+				refusal.kind, refusal.advice = meaningOf(enableFastRestores, refusal.code)
+				return refusal
+			}
 		}
 	}
 	return nil
