@@ -19,10 +19,13 @@ type parameters = map[string]string
 
 func (b *bed) claimsOfEachClass() []*testbed.Claim {
 	const key = "arn:aws:kms:us-west-2:111122223333:key/11111111-2222-3333-4444-555555555555"
+	shared := testbed.Block()
+	shared.AccessMode.Mode = csi.VolumeCapability_AccessMode_MULTI_NODE_MULTI_WRITER
 	var claims []*testbed.Claim
 	for name, class := range map[string]struct {
 		gib            int64
 		class, mutable parameters
+		capability     *csi.VolumeCapability
 	}{
 		"default":      {gib: 1},
 		"gp2":          {gib: 10, class: parameters{"type": "gp2"}},
@@ -32,6 +35,7 @@ func (b *bed) claimsOfEachClass() []*testbed.Claim {
 		"io1-capped":   {gib: 10, class: parameters{"type": "io1", "iopsPerGB": "100"}},
 		"io2-raised":   {gib: 4, class: parameters{"type": "io2", "iopsPerGB": "10", "allowAutoIOPSPerGBIncrease": "true"}},
 		"io2-kept":     {gib: 10, class: parameters{"type": "io2", "iopsPerGB": "50", "allowAutoIOPSIncreaseOnModify": "true"}},
+		"io2-shared":   {gib: 4, class: parameters{"type": "io2", "iops": "1000"}, capability: shared},
 		"st1":          {gib: 125, class: parameters{"type": "st1"}},
 		"sc1":          {gib: 125, class: parameters{"TYPE": "sc1"}},
 		"standard":     {gib: 1, class: parameters{"type": "standard"}},
@@ -55,6 +59,9 @@ func (b *bed) claimsOfEachClass() []*testbed.Claim {
 			"csi.storage.k8s.io/pvc/name": "data-" + name, "csi.storage.k8s.io/pvc/namespace": "shop", "csi.storage.k8s.io/pv/name": claim.Name,
 		}
 		maps.Copy(claim.Parameters, class.class)
+		if class.capability != nil {
+			claim.Capability = class.capability
+		}
 		claims = append(claims, claim)
 	}
 	return claims
@@ -160,6 +167,7 @@ func outcomes(t *testing.T, which driver, args []string) map[string]outcome {
 }
 
 func TestBothMakeTheSameVolumesAndSnapshotsWithTheSameTags(t *testing.T) {
+	needIncumbent(t)
 	t.Parallel()
 	for name, args := range map[string]string{"no flags": "", "cluster tags": "--k8s-tag-cluster-id=prod --extra-tags=team=storage,namespace={{.PVCNamespace}}"} {
 		t.Run(name, func(t *testing.T) {

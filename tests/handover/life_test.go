@@ -82,6 +82,7 @@ func mayGrowMountedExt() bool {
 }
 
 func TestVolumeInUseIsGrownRemountedAndDeletedByTheOther(t *testing.T) {
+	needIncumbent(t)
 	t.Parallel()
 	for name, capability := range map[string]*csi.VolumeCapability{"ext4": testbed.Mount("ext4"), "xfs": testbed.Mount("xfs"), "block": testbed.Block()} {
 		t.Run(name, func(t *testing.T) {
