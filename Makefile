@@ -19,7 +19,7 @@ export PATH := $(TOOLS):$(DEPS)/helm/bin:$(PATH):/usr/sbin:/sbin
 .PHONY: help build demo test lint generate deps clean
 
 help: ## List the targets
-	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build zonal-driver and zonal-sim into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -35,13 +35,13 @@ test: build $(if $(shell command -v micromamba),$(DEPS)/helm) ## Run the tests t
 lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint on all code
 	@for module in $(MODULES); do \
 		echo "lint $$module"; \
-		(cd $$module && go vet -tags=vm ./... && golangci-lint run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
+		(cd $$module && go vet -tags=vm,moto ./... && golangci-lint run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
 	done
 
 generate: $(TOOLS)/mockgen ## Regenerate the mocks
 	go generate ./...
 
-deps: $(addprefix $(DEPS)/,helm kubernetes runtime busybox qemu kernel) ## Fetch now what other targets would fetch later
+deps: $(addprefix $(DEPS)/,helm kubernetes runtime busybox qemu kernel moto) ## Fetch now what other targets would fetch later
 	@for module in $(MODULES); do go -C $$module mod download || exit 1; done
 
 clean: ## Remove what was built and fetched

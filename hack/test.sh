@@ -33,4 +33,5 @@ for folder in "$@"; do
 	fi
 done
 [ -z "$missing" ] || echo "Not everything was run. This machine lacks:$missing"
+[ -n "${ZONAL_INCUMBENT:-}" ] || echo "The handover tests were skipped: ZONAL_INCUMBENT names no aws-ebs-csi-driver binary."
 exit $status
