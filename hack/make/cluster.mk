@@ -3,8 +3,9 @@
 NODES ?= 3
 OVERLAY := $(CURDIR)/deploy/kubernetes/overlays/local
 SIDECARS := csi-provisioner csi-attacher csi-resizer csi-snapshotter csi-node-driver-registrar livenessprobe
+INCUMBENT_IMAGE := localhost/aws-ebs-csi-driver:dev
 
-.PHONY: cluster-up cluster-down e2e cluster-parts bin/cluster bin/e2e.test
+.PHONY: cluster-up cluster-down e2e cluster-parts incumbent-image bin/cluster bin/e2e.test
 
 cluster-up: cluster-parts ## Start Kubernetes in three zones on the simulator, with Zonal (as root)
 	@bin/cluster up --nodes=$(NODES) --overlay=$(OVERLAY)
@@ -16,10 +17,25 @@ e2e: cluster-parts bin/e2e.test ## Run the Kubernetes suite on a cluster of its 
 	@cd tests/e2e && $(ZONAL_BIN)/cluster run --nodes=4 --overlay=$(OVERLAY) $(ZONAL_BIN)/e2e.test \
 		-test.v -test.parallel=8 -test.timeout=25m -overlay=$(OVERLAY) \
 		-kubeconfig=$(ZONAL_BIN)/cluster-state/admin.kubeconfig -simulator=http://10.77.0.1:8773 \
-		-node-command='$(ZONAL_BIN)/cluster node' -logs=$(ZONAL_BIN)/logs/cluster/e2e $(E2E_ARGS)
+		-node-command='$(ZONAL_BIN)/cluster node' -logs=$(ZONAL_BIN)/logs/cluster/e2e \
+		$(if $(ZONAL_INCUMBENT),-incumbent-image=$(INCUMBENT_IMAGE)) $(E2E_ARGS)
 
-cluster-parts: $(DEPS)/kubernetes $(DEPS)/runtime $(DEPS)/helm $(DEPS)/snapshot-crds build image bin/cluster \
+cluster-parts: $(DEPS)/kubernetes $(DEPS)/runtime $(DEPS)/helm $(DEPS)/snapshot-crds build image incumbent-image bin/cluster \
 	$(SIDECARS:%=bin/images/%.tar) bin/images/busybox.tar bin/images/pause.tar
+
+# The aws-ebs-csi-driver binary that ZONAL_INCUMBENT names, with our image's tools and those that only it runs.
+incumbent-image: rootfs $(TOOLS)/pack
+	@rm -rf bin/images/incumbent.tar bin/images/incumbent.d
+ifdef ZONAL_INCUMBENT
+	@mkdir -p bin/images && cp -a bin/rootfs bin/images/incumbent.d && rm bin/images/incumbent.d/usr/bin/*-driver
+	@install -m 755 '$(ZONAL_INCUMBENT)' bin/images/incumbent.d/usr/bin/aws-ebs-csi-driver
+	@for name in blockdev dumpe2fs fsck fsck.ext4 lsblk xfs_io; do \
+		tool=$$(PATH=/usr/sbin:/usr/bin:/sbin:/bin command -v $$name) || { echo "$$name is missing" >&2; exit 1; }; \
+		for file in $$tool $$(ldd $$tool 2>/dev/null | grep -o '/[^ ]*'); do install -D $$file bin/images/incumbent.d$$file || exit 1; done; \
+	done
+	@pack --name $(INCUMBENT_IMAGE) --rootfs bin/images/incumbent.d --entrypoint /bin/aws-ebs-csi-driver --uncompressed --output bin/images/incumbent.tar
+	@rm -r bin/images/incumbent.d
+endif
 
 bin/cluster:
 	@go build -o $@ ./tests/cluster

@@ -123,6 +123,12 @@ type kustomization struct {
 	Resources  []string         `json:"resources"`
 	Components []string         `json:"components,omitempty"`
 	Patches    []kustomizePatch `json:"patches,omitempty"`
+	Images     []kustomizeImage `json:"images,omitempty"`
+}
+
+type kustomizeImage struct {
+	Name    string `json:"name"`
+	NewName string `json:"newName"`
 }
 
 type kustomizePatch struct {

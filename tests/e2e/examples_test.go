@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -44,7 +45,7 @@ func (s *scenario) apply(example string, changes ...string) {
 func (s *scenario) sharedName(name string) string { return s.namespace + "-" + name }
 
 func clusterWide(object *unstructured.Unstructured) bool {
-	return object.GetKind() == "StorageClass" || object.GetKind() == "PersistentVolume"
+	return slices.Contains([]string{"PersistentVolume", "StorageClass", "VolumeAttributesClass"}, object.GetKind())
 }
 
 func (s *scenario) readExample(example string) string {

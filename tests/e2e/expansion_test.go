@@ -25,9 +25,7 @@ func TestOnlineGrowthUnderAWriter(t *testing.T) {
 	s.askForTwoGiB("data")
 	s.awaitTwoGiB("app", "data")
 
-	// The pod ends at its first failed write, and is not restarted.
-	s.awaitMoreWrites("app")
-	s.expectOutput("app", `head -n -1 /data/count | awk '$1 != NR {wrong++} END {print wrong + 0}'`, "0")
+	s.expectUnbrokenWrites("app")
 	s.checkProof("app", written)
 }
 
@@ -76,6 +74,13 @@ func (s *scenario) awaitTwoGiB(pod, claim string) {
 	if mib := s.number(pod, `df -Pm /data | awk 'NR == 2 {print $2}'`); mib < 1800 {
 		s.Errorf("the filesystem has %d MiB, want nearly 2048", mib)
 	}
+}
+
+// expectUnbrokenWrites relies on the example's pod, which ends at its first failed write and is not restarted.
+func (s *scenario) expectUnbrokenWrites(pod string) {
+	s.Helper()
+	s.awaitMoreWrites(pod)
+	s.expectOutput(pod, `head -n -1 /data/count | awk '$1 != NR {wrong++} END {print wrong + 0}'`, "0")
 }
 
 func (s *scenario) awaitMoreWrites(pod string) {

@@ -14,6 +14,12 @@ func (s *scenario) stall(action string) {
 	s.sendFaults(http.MethodPost, fmt.Sprintf(`{"action": %q, "kind": "stall"}`, action))
 }
 
+func (s *scenario) stallVolume(action, id string) {
+	s.Helper()
+	s.afterwards(s.clearFaults)
+	s.sendFaults(http.MethodPost, fmt.Sprintf(`{"action": %q, "kind": "stall", "volume": %q}`, action, id))
+}
+
 func (s *scenario) clearFaults() {
 	s.Helper()
 	s.sendFaults(http.MethodDelete, "")

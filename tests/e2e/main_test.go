@@ -27,7 +27,7 @@ import (
 const repository = "../.."
 
 type settings struct {
-	kubeconfig, overlay, simulator, nodeCommand, logs string
+	kubeconfig, overlay, simulator, nodeCommand, incumbentImage, logs string
 }
 
 // cluster is what the tests share.
@@ -54,6 +54,7 @@ func TestMain(m *testing.M) {
 	flag.StringVar(&s.overlay, "overlay", "", "The kustomize folder that is installed, for the tests that reconfigure the driver")
 	flag.StringVar(&s.simulator, "simulator", "", "The URL of zonal-sim, for the tests that inject faults")
 	flag.StringVar(&s.nodeCommand, "node-command", "", "A command that takes cut, stop or start and a node's name, for the tests of dead nodes")
+	flag.StringVar(&s.incumbentImage, "incumbent-image", "", "An image of aws-ebs-csi-driver, for the migration to start from")
 	flag.StringVar(&s.logs, "logs", "", "A folder for the driver's and sidecars' logs after a failure")
 	flag.Parse()
 

@@ -110,11 +110,16 @@ func (s *scenario) operate(node string, action nodeAction) {
 
 func (s *scenario) setOutOfService(name string, out bool) {
 	s.Helper()
+	s.setTaint(name, corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}, out)
+}
+
+func (s *scenario) setTaint(name string, taint corev1.Taint, on bool) {
+	s.Helper()
 	s.must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		node := s.node(name)
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
-		if out {
-			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute})
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taint.Key })
+		if on {
+			node.Spec.Taints = append(node.Spec.Taints, taint)
 		}
 		_, err := s.kube.CoreV1().Nodes().Update(s.ctx(), node, metav1.UpdateOptions{})
 		return err

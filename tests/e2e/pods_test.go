@@ -153,3 +153,8 @@ func (s *scenario) checkProof(pod string, p proof) {
 	s.Helper()
 	s.shell(pod, fmt.Sprintf("echo '%s' | sha256sum -c", p))
 }
+
+func (s *scenario) checkNoProof(pod string, p proof) {
+	s.Helper()
+	s.shell(pod, "test ! -e "+strings.Fields(string(p))[1])
+}

@@ -149,3 +149,10 @@ func (s *scenario) run(input string, command ...string) (string, error) {
 func (s *scenario) kubectl(input string, args ...string) (string, error) {
 	return s.run(input, append([]string{"kubectl", "--kubeconfig=" + s.kubeconfig}, args...)...)
 }
+
+func (s *scenario) mustKubectl(args ...string) string {
+	s.Helper()
+	out, err := s.kubectl("", args...)
+	s.must(err)
+	return out
+}

@@ -1,0 +1,41 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestAttributesClassChangesAVolumeInUse(t *testing.T) {
+	t.Parallel()
+	s := begin(t)
+	classes := s.kube.StorageV1().VolumeAttributesClasses()
+	_, err := classes.List(s.ctx(), metav1.ListOptions{})
+	need(t, err == nil, "VolumeAttributesClasses, of Kubernetes 1.34")
+	s.afterwards(func() {
+		s.must(classes.DeleteCollection(s.ctx(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: ownerLabel + "=" + s.namespace}))
+	})
+	s.apply("attributes-class")
+	s.awaitRunning("app")
+	written := s.writeProof("app")
+	if v := s.cloudVolume("data"); aws.ToInt32(v.Iops) != 3000 || aws.ToInt32(v.Throughput) != 150 {
+		t.Fatalf("the volume was made with %d IOPS and %d MiB/s, want 3000 and 150", aws.ToInt32(v.Iops), aws.ToInt32(v.Throughput))
+	}
+
+	fast := s.sharedName("zonal-fast")
+	s.mustKubectl("patch", "--namespace="+s.namespace, "pvc/data", fmt.Sprintf(`--patch={"spec": {"volumeAttributesClassName": %q}}`, fast))
+	s.awaitClaim("data", "of the class "+fast, func(status corev1.PersistentVolumeClaimStatus) bool {
+		return aws.ToString(status.CurrentVolumeAttributesClassName) == fast
+	})
+	s.awaitVolume("4000 IOPS, 250 MiB/s and the class's tag", func(v types.Volume) bool {
+		return aws.ToInt32(v.Iops) == 4000 && aws.ToInt32(v.Throughput) == 250 && slices.ContainsFunc(v.Tags, func(tag types.Tag) bool {
+			return aws.ToString(tag.Key) == "sped-up" && aws.ToString(tag.Value) == "data"
+		})
+	})
+	s.checkProof("app", written)
+}

@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Each part takes a node out of use, so they run beside each other but beside no other test.
+func TestNodeLife(t *testing.T) {
+	s := begin(t)
+	drained := s.zoneWithoutController(2)
+	others := slices.DeleteFunc(s.zones(2), func(zone string) bool { return zone == drained })
+	joining := s.nodesByZone()[others[len(others)-1]][0]
+	s.must(s.captureLogs(s.ctx()))
+	s.afterwards(s.awaitDriver)
+
+	t.Run("StartUpTaintIsLifted", func(t *testing.T) {
+		t.Parallel()
+		begin(t).joinWithTaint(joining)
+	})
+	t.Run("PluginOutlastsADrain", func(t *testing.T) {
+		t.Parallel()
+		need(t, suite.simulator != "", "-simulator")
+		begin(t).drainIn(drained)
+	})
+}
+
+func (s *scenario) joinWithTaint(node string) {
+	const (
+		// A plugin that is already running would lift the taint at once. The DaemonSet avoids this label.
+		noPlugin = "eks.amazonaws.com/compute-type"
+		startUp  = driverName + "/agent-not-ready"
+		other    = "zonal-e2e/other"
+	)
+	plugin := s.pluginOn(node)
+	s.afterwards(func() {
+		s.mustKubectl("label", "node", node, noPlugin+"-")
+		s.setTaint(node, corev1.Taint{Key: startUp}, false)
+		s.setTaint(node, corev1.Taint{Key: other}, false)
+	})
+	s.mustKubectl("label", "node", node, noPlugin+"=hybrid")
+	s.awaitDeleted(plugin)
+	// NoExecute would evict the cluster's other pods.
+	s.setTaint(node, corev1.Taint{Key: startUp, Effect: corev1.TaintEffectNoSchedule}, true)
+	s.setTaint(node, corev1.Taint{Key: other, Effect: corev1.TaintEffectPreferNoSchedule}, true)
+	s.createClaim("data", shippedClass)
+	s.start(newPod("app", "data", s.onNode(node)))
+	s.awaitUnschedulable("app", "untolerated taint")
+
+	s.mustKubectl("label", "node", node, noPlugin+"-")
+	s.awaitRunning("app")
+	taints := s.node(node).Spec.Taints
+	has := func(key string) bool {
+		return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.Key == key })
+	}
+	if has(startUp) || !has(other) {
+		s.Errorf("the node has the taints %v, want %s and not %s", taints, other, startUp)
+	}
+}
+
+func (s *scenario) drainIn(zone string) {
+	s.apply("failover", "us-west-2a", zone)
+	pod := s.awaitFailoverPod("")
+	node, written := pod.Spec.NodeName, s.writeProof(pod.Name)
+	plugin := s.pluginOn(node)
+
+	s.afterwards(func() { s.mustKubectl("uncordon", node) })
+	s.stallVolume("DetachVolume", s.volumeID("data"))
+	s.mustKubectl("drain", node, "--pod-selector=app=failover")
+	s.awaitAttachment(node, types.VolumeAttachmentStateBusy)
+
+	// With so long a grace, only the hook's own return can end the pod.
+	s.must(s.kube.CoreV1().Pods(plugin.Namespace).Delete(s.ctx(), plugin.Name, *metav1.NewDeleteOptions(3600)))
+	s.awaitRegistrarStopped(node)
+	s.awaitBusyDetach(node, metav1.Now())
+	if _, err := s.kubectl("", "exec", "--namespace="+plugin.Namespace, plugin.Name, "--container="+driverContainer, "--", "mount"); err != nil {
+		s.Fatal("the driver stopped while its node had an attachment:", err)
+	}
+
+	s.clearFaults()
+	s.awaitDeleted(plugin)
+	s.expectFailover(node, written)
+	if failed := s.mustKubectl("get", "events", "--namespace="+plugin.Namespace, "--output=jsonpath={.items[*].message}",
+		"--field-selector=reason=FailedPreStopHook,involvedObject.uid="+string(plugin.UID)); failed != "" {
+		s.Error("the hook failed:", failed)
+	}
+}
+
+// awaitRegistrarStopped shows that kubelet has begun to stop the plugin's containers.
+func (s *scenario) awaitRegistrarStopped(node string) {
+	s.Helper()
+	s.await("the driver to leave the CSINode", func() error {
+		registered, err := s.kube.StorageV1().CSINodes().Get(s.ctx(), node, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		for _, driver := range registered.Spec.Drivers {
+			if driver.Name == driverName {
+				return fmt.Errorf("it is there as %s", driver.NodeID)
+			}
+		}
+		return nil
+	})
+}

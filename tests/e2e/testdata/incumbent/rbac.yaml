@@ -1,0 +1,99 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: ebs-csi-controller-sa}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: ebs-csi-node-sa}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: ebs-csi-node-role}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get, list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: ebs-csi-node-getter-binding}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ebs-csi-node-role}
+subjects: [{kind: ServiceAccount, name: ebs-csi-node-sa}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: ebs-external-provisioner-role}
+rules:
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, update]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [list, watch, create, update, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, volumeattachments], verbs: [get, list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattributesclasses], verbs: [get]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, list, watch, update]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [get, list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: ebs-csi-provisioner-binding}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ebs-external-provisioner-role}
+subjects: [{kind: ServiceAccount, name: ebs-csi-controller-sa}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: ebs-external-attacher-role}
+rules:
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get, list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get, list, watch, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments/status], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: ebs-csi-attacher-binding}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ebs-external-attacher-role}
+subjects: [{kind: ServiceAccount, name: ebs-csi-controller-sa}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: ebs-external-resizer-role}
+rules:
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [list, watch, create, update, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattributesclasses], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: ebs-csi-resizer-binding}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ebs-external-resizer-role}
+subjects: [{kind: ServiceAccount, name: ebs-csi-controller-sa}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: ebs-external-snapshotter-role}
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [list, watch, create, update, patch]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotclasses], verbs: [get, list, watch]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [get, list, watch, update, patch]}
+  - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents/status], verbs: [update, patch]}
+  - {apiGroups: [groupsnapshot.storage.k8s.io], resources: [volumegroupsnapshotclasses, volumegroupsnapshotcontents], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: ebs-csi-snapshotter-binding}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ebs-external-snapshotter-role}
+subjects: [{kind: ServiceAccount, name: ebs-csi-controller-sa}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: ebs-csi-leases-role}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: ebs-csi-leases-rolebinding}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ebs-csi-leases-role}
+subjects: [{kind: ServiceAccount, name: ebs-csi-controller-sa}]
