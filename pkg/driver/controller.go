@@ -53,14 +53,17 @@ func newController(config Config) *controller {
 
 func (c *controller) ControllerGetCapabilities(context.Context, *csi.ControllerGetCapabilitiesRequest) (*csi.ControllerGetCapabilitiesResponse, error) {
 	reply := &csi.ControllerGetCapabilitiesResponse{}
-	for _, kind := range append([]csi.ControllerServiceCapability_RPC_Type{
+	for _, kind := range []csi.ControllerServiceCapability_RPC_Type{
 		csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME,
 		csi.ControllerServiceCapability_RPC_PUBLISH_UNPUBLISH_VOLUME,
 		csi.ControllerServiceCapability_RPC_EXPAND_VOLUME,
 		csi.ControllerServiceCapability_RPC_MODIFY_VOLUME,
 		csi.ControllerServiceCapability_RPC_CLONE_VOLUME,
 		csi.ControllerServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER,
-	}, snapshotCapabilities()...) {
+		csi.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT,
+		csi.ControllerServiceCapability_RPC_LIST_SNAPSHOTS,
+		csi.ControllerServiceCapability_RPC_GET_SNAPSHOT,
+	} {
 		reply.Capabilities = append(reply.Capabilities, &csi.ControllerServiceCapability{
 			Type: &csi.ControllerServiceCapability_Rpc{Rpc: &csi.ControllerServiceCapability_RPC{Type: kind}},
 		})
@@ -68,22 +71,42 @@ func (c *controller) ControllerGetCapabilities(context.Context, *csi.ControllerG
 	return reply, nil
 }
 
-// withVolume finds the backend that owns a handle, and runs work with the volume locked.
-func (c *controller) withVolume(ctx context.Context, volumeID string, work func(cloud.Volumes, cloud.VolumeID) error) error {
+// volumeOwner finds the backend that owns a handle.
+func (c *controller) volumeOwner(volumeID string) (cloud.Volumes, cloud.VolumeID, error) {
 	handle, err := cloud.ParseHandle(volumeID)
 	if err != nil {
-		return err
+		return nil, "", err
 	}
 	client, err := c.Backends.ForHandle(handle)
+	return client, handle.ID, err
+}
+
+func (c *controller) lockVolume(ctx context.Context, id cloud.VolumeID) (release func(), err error) {
+	return c.locks.take(ctx, "volume "+string(id))
+}
+
+// withVolume runs work on the volume's backend, with the volume locked.
+func (c *controller) withVolume(ctx context.Context, volumeID string, work func(cloud.Volumes, cloud.VolumeID) error) error {
+	client, id, err := c.volumeOwner(volumeID)
 	if err != nil {
 		return err
 	}
-	release, err := c.locks.take(ctx, "volume "+string(handle.ID))
+	release, err := c.lockVolume(ctx, id)
 	if err != nil {
 		return err
 	}
 	defer release()
-	return work(client, handle.ID)
+	return work(client, id)
+}
+
+// lookUp reads a volume without locking it.
+func (c *controller) lookUp(ctx context.Context, volumeID string) (cloud.Volumes, cloud.Volume, error) {
+	client, id, err := c.volumeOwner(volumeID)
+	if err != nil {
+		return nil, cloud.Volume{}, err
+	}
+	volume, err := client.GetVolume(ctx, id)
+	return client, volume, err
 }
 
 // require checks that a field is set. Handlers check every field before they look anything up.

@@ -55,26 +55,12 @@ func checkTagRoom(volume cloud.Volume, remove []string, set tagSet) error {
 	return nil
 }
 
-// lookUp reads a volume without locking it.
-func (c *controller) lookUp(ctx context.Context, volumeID string) (cloud.Volumes, cloud.Volume, error) {
-	handle, err := cloud.ParseHandle(volumeID)
-	if err != nil {
-		return nil, cloud.Volume{}, err
-	}
-	client, err := c.Backends.ForHandle(handle)
-	if err != nil {
-		return nil, cloud.Volume{}, err
-	}
-	volume, err := client.GetVolume(ctx, handle.ID)
-	return client, volume, err
-}
-
 // edit changes a volume, together with an edit of the other kind if one comes. Even a volume that
 // seems to need nothing goes to the cloud, since EC2 shows a shape before it is usable.
 func (c *controller) edit(ctx context.Context, client cloud.Volumes, seen cloud.Volume, e edit) (cloud.Volume, error) {
 	id := seen.Handle.ID
 	apply := func(e edit) (cloud.Volume, error) {
-		release, err := c.locks.take(ctx, "volume "+string(id))
+		release, err := c.lockVolume(ctx, id)
 		if err != nil {
 			return cloud.Volume{}, err
 		}

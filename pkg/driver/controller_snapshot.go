@@ -12,14 +12,6 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
-func snapshotCapabilities() []csi.ControllerServiceCapability_RPC_Type {
-	return []csi.ControllerServiceCapability_RPC_Type{
-		csi.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT,
-		csi.ControllerServiceCapability_RPC_LIST_SNAPSHOTS,
-		csi.ControllerServiceCapability_RPC_GET_SNAPSHOT,
-	}
-}
-
 // CreateSnapshot answers once the snapshot has been cut. The caller polls by calling it again.
 func (c *controller) CreateSnapshot(ctx context.Context, request *csi.CreateSnapshotRequest) (*csi.CreateSnapshotResponse, error) {
 	spec, source, err := c.parseSnapshotRequest(request)

@@ -19,18 +19,13 @@ func (c *controller) ValidateVolumeCapabilities(ctx context.Context, request *cs
 	for _, capability := range capabilities {
 		malformed = cmp.Or(malformed, checkComplete(capability))
 	}
-	if malformed == nil && isNodeLocal(request.GetVolumeId()) {
+	if malformed != nil {
+		return nil, malformed
+	}
+	if isNodeLocal(request.GetVolumeId()) {
 		return c.validateNodeLocal(request)
 	}
-	handle, badHandle := cloud.ParseHandle(request.GetVolumeId())
-	if err := cmp.Or(malformed, badHandle); err != nil {
-		return nil, err
-	}
-	client, err := c.Backends.ForHandle(handle)
-	if err != nil {
-		return nil, err
-	}
-	volume, err := client.GetVolume(ctx, handle.ID)
+	_, volume, err := c.lookUp(ctx, request.GetVolumeId())
 	if err != nil {
 		return nil, err
 	}

@@ -130,13 +130,11 @@ func (s *snapshots) take(ctx context.Context, spec cloud.SnapshotSpec, progress 
 	in := &ec2.CreateSnapshotInput{
 		VolumeId:    aws.String(string(spec.Source)),
 		Description: aws.String("Created by Zonal for volume " + string(spec.Source)),
+		OutpostArn:  ifGiven(spec.Outpost.ARN()),
 		TagSpecifications: []types.TagSpecification{{
 			ResourceType: types.ResourceTypeSnapshot,
 			Tags:         tagsOf(append([]cloud.Tag{{Key: snapshotNameTag, Value: spec.Name}}, spec.Tags...)),
 		}},
-	}
-	if arn := spec.Outpost.ARN(); arn != "" {
-		in.OutpostArn = aws.String(arn)
 	}
 	out, refusal := attempt(ctx, s.c, createSnapshot, s.c.api.CreateSnapshot, in)
 	if refusal != nil {
