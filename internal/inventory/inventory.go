@@ -1,6 +1,8 @@
-// Package inventory defines the request that kubectl-zonal sends to a controller's pod, and the reply. The two
+// Package inventory defines the request that kubectl-zonal and zonal-manager send to a controller, and the reply. The
 // programs can be of different releases, so fields are only ever added.
 package inventory
+
+import "time"
 
 // Request says which volumes to describe.
 type Request struct {
@@ -8,6 +10,10 @@ type Request struct {
 	Handles []string `json:"handles,omitempty"`
 	// Tagged adds every other volume that carries this cluster's tags.
 	Tagged bool `json:"tagged,omitempty"`
+	// Snapshots are CSI snapshot ids.
+	Snapshots []string `json:"snapshots,omitempty"`
+	// SnapshotsOf are CSI volume ids. The volumes need not exist any longer.
+	SnapshotsOf []string `json:"snapshotsOf,omitempty"`
 }
 
 // Report is EC2's view, through the controller's credentials.
@@ -17,6 +23,25 @@ type Report struct {
 	Backends  []Backend `json:"backends"`
 	// Volumes starts with one for each of the request's handles, in their order.
 	Volumes []Volume `json:"volumes"`
+	// Snapshots are those of the request that EC2 shows, in no order. SnapshotsError is set if some could not be read.
+	Snapshots      []Snapshot `json:"snapshots,omitempty"`
+	SnapshotsError string     `json:"snapshotsError,omitempty"`
+}
+
+// Snapshot is an EBS snapshot.
+type Snapshot struct {
+	Handle string `json:"handle"`
+	// Source is the volume's handle. For a snapshot of Request.SnapshotsOf it is spelled as it is there.
+	Source string `json:"source"`
+	// Group is the handle of its group snapshot, if it has one.
+	Group   string    `json:"group,omitempty"`
+	SizeGiB int32     `json:"sizeGiB"`
+	Started time.Time `json:"started"`
+	// Percent is EC2's progress.
+	Percent int32 `json:"percent"`
+	Ready   bool  `json:"ready,omitempty"`
+	// Failure is set, to EC2's reason if it gives one, for a snapshot in the error state.
+	Failure string `json:"failure,omitempty"`
 }
 
 // Backend is one region under one identity.

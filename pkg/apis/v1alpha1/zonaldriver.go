@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the operator's resource. Every field is optional, and stays so, so that an
+// Package v1alpha1 holds the resources of the operator and the manager. A field that is added is optional, so that an
 // object of one release is valid in all later ones.
 //
 // +kubebuilder:object:generate=true
@@ -31,7 +31,7 @@ func GroupVersion() schema.GroupVersion {
 
 // AddToScheme registers this API's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion(), &ZonalDriver{}, &ZonalDriverList{})
+	scheme.AddKnownTypes(GroupVersion(), &ZonalDriver{}, &ZonalDriverList{}, &VolumeMove{}, &VolumeMoveList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion())
 	return nil
 }
