@@ -36,7 +36,9 @@ func folders(t *testing.T, parent string) []string {
 // components are those that stand alone.
 func components(t *testing.T) []string {
 	t.Helper()
-	return slices.DeleteFunc(folders(t, "components"), func(name string) bool { return name == groupComponent })
+	return slices.DeleteFunc(folders(t, "components"), func(name string) bool {
+		return name == groupComponent || slices.Contains(managerComponents(), name)
+	})
 }
 
 func build(t *testing.T, dir string) objects {

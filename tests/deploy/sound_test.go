@@ -17,6 +17,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
 // checkSound checks what must hold of every installation, however it was rendered.
@@ -48,6 +49,8 @@ func checkSound(t *testing.T, o objects) {
 			get[storagev1.CSIDriver](t, o, key)
 		case "StorageClass":
 			get[storagev1.StorageClass](t, o, key)
+		case "CustomResourceDefinition":
+			get[apiextensionsv1.CustomResourceDefinition](t, o, key)
 		case "VolumeSnapshotClass":
 			equal[any](t, o[key]["driver"], "ebs.csi.aws.com")
 			container(t, o.controller(t), "csi-snapshotter")
