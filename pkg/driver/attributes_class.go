@@ -112,7 +112,7 @@ func immutableAdvice(key string) string {
 		return "a volume's backend cannot be changed; set it in a StorageClass, and copy the data to a new PVC of that class"
 	case "allowautoiopspergbincrease":
 		return "a modification always raises too few IOPS to the minimum; for new volumes, set it in the StorageClass"
-	case "volumeinitializationrate", "blockattachuntilinitialized", "claimname", "blockexpress":
+	case "volumeinitializationrate", "blockattachuntilinitialized", "claimname", "claimnamespace", "blockexpress":
 		return "it is read only when a volume is created, so set it in the StorageClass"
 	}
 	if key == "fstype" || key == "csi.storage.k8s.io/fstype" || hasKey(new(contextParameters).parameters(), key) {

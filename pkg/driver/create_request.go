@@ -41,7 +41,8 @@ func (c *controller) parseCreateRequest(request *csi.CreateVolumeRequest) (req c
 		name: request.GetName(), class: overrides.applyTo(class), sizes: sizes, requirement: requirement, source: source,
 		multiAttach: wantsMultiAttach(capabilities),
 	}
-	req.class.tagging.names.PVCName = cmp.Or(class.claimName, req.class.tagging.names.PVCName)
+	names := &req.class.tagging.names
+	names.PVCName, names.PVCNamespace = cmp.Or(class.claim.PVCName, names.PVCName), cmp.Or(class.claim.PVCNamespace, names.PVCNamespace)
 	if req.tags, err = c.volumeTags(req.name, req.class); err != nil {
 		return req, err
 	}

@@ -21,7 +21,8 @@ type volumeClass struct {
 	// filesystem has no effect: nodes use the volume capability, to which Kubernetes copies it.
 	filesystem string
 	backend    string
-	claimName  string
+	// claim replaces the name and namespace of the PVC that asked for the volume.
+	claim pvcNames
 
 	keepRatio          *bool
 	initializationRate int32
@@ -52,7 +53,8 @@ func (c *volumeClass) parameters() []parameter {
 		{"kmsKeyId", into(&c.kmsKeyID, parseText)},
 		{"fsType", into(&c.filesystem, parseText)},
 		{"backend", into(&c.backend, parseText)},
-		{"claimName", into(&c.claimName, parseText)},
+		{"claimName", into(&c.claim.PVCName, parseText)},
+		{"claimNamespace", into(&c.claim.PVCNamespace, parseText)},
 		{"blockExpress", into(new(string), parseText)}, // Every io2 volume is Block Express.
 	})
 }

@@ -26,6 +26,27 @@ func TestClaimNameParameterNamesTheClaimInTags(t *testing.T) {
 	})
 }
 
+func TestClaimNamespaceParameterNamesThePVCInTagsAndTheOneThatIsRead(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		pvc := testbed.NewPVC("pvc", zoneA)
+		pvc.Parameters = map[string]string{
+			"csi.storage.k8s.io/pvc/name": "temporary", "csi.storage.k8s.io/pvc/namespace": "kube-system",
+			"claimName": "data", "claimNamespace": " shop", "tagSpecification_1": "for={{ .PVCNamespace }}",
+		}
+		testutil.NoError(w.t, w.Create(w.ctx(), pvc))
+		if v := w.actual(pvc); v.Tag("kubernetes.io/created-for/pvc/namespace") != "shop" || v.Tag("for") != "shop" || v.Tag("read") != "shop/data" {
+			w.t.Errorf("the volume has the tags %v", v.Tags)
+		}
+	}, func(s *settings) {
+		tags := &s.driver.Controller.ClaimTags
+		tags.Read = func(_ context.Context, namespace, name string) (_, _ map[string]string, _ error) {
+			return map[string]string{"read": namespace + "/" + name}, nil, nil
+		}
+		testutil.NoError(t, tags.Labels.Set("read"))
+	})
+}
+
 func TestClaimGivesOnlyAllowedTagsAndReplacesNone(t *testing.T) {
 	t.Parallel()
 	labels := map[string]string{"team": "db", "secret": "x", "Owner": "me", "env": "mine", "Name": "mine", "cost.example.com/code": "7"}
