@@ -84,9 +84,11 @@ func assemble(ctx context.Context, opts *options) (config driver.Config, err err
 		if err := connectPVCTags(opts); err != nil {
 			return config, err
 		}
-		if config.Controller.Backends, err = newBackends(ctx, opts); err != nil {
+		registry, err := newBackends(ctx, opts)
+		if err != nil {
 			return config, err
 		}
+		config.Controller.Backends, config.Controller.Inventory = registry, newCollector(opts, registry).Report
 	}
 	if opts.mode != controllerMode {
 		config.Node, err = newNode(ctx, opts)

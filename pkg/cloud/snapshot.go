@@ -13,7 +13,7 @@ type Snapshots interface {
 	// does not wait for completion. An existing snapshot of another volume is returned unchanged.
 	CreateSnapshot(ctx context.Context, spec SnapshotSpec) (Snapshot, error)
 	// GetSnapshot returns a snapshot in any state, another account's too, or ErrNotFound. An archived
-	// one is ErrPrecondition.
+	// one comes with ErrPrecondition.
 	GetSnapshot(ctx context.Context, id SnapshotID) (Snapshot, error)
 	// ListSnapshots returns the account's own snapshots of source or, if that is empty, of any volume.
 	// They are in the order of their ids.
@@ -81,4 +81,8 @@ type Snapshot struct {
 	Encrypted bool
 	// Empty is set where EC2 says that no block of its volume had been written.
 	Empty bool
+	// Percent is EC2's progress, which can reach 100 before the snapshot is ready.
+	Percent int32
+	// Archived is set for a snapshot that EC2 calls completed, but that nothing can read.
+	Archived bool
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 
+	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/mounter"
 )
@@ -35,6 +36,8 @@ type ControllerConfig struct {
 	GroupSnapshots bool
 	// ListScope says which volumes ListVolumes and ControllerListVolumeHealth cover. Empty means ListCluster.
 	ListScope ListScope
+	// Inventory, if set, answers zonal-manager's questions about EC2 on the same endpoint.
+	Inventory func(context.Context, inventory.Request) inventory.Report
 	// OnStop, if set, is called before Serve returns, once every call has finished and another controller may
 	// take over. It is not called if Serve abandons a call.
 	OnStop func(Handover)

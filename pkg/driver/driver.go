@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/stats"
 	"k8s.io/klog/v2"
 
+	"github.com/zonal-csi/zonal/internal/inventory/inventorygrpc"
 	"github.com/zonal-csi/zonal/pkg/mounter"
 )
 
@@ -72,6 +73,9 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 		csi.RegisterControllerServer(services, controller)
 		if controller.GroupSnapshots {
 			csi.RegisterGroupControllerServer(services, &groupController{c: controller})
+		}
+		if controller.Inventory != nil {
+			inventorygrpc.Register(services, controller.Inventory)
 		}
 		csi.RegisterSnapshotMetadataServer(services, &snapshotMetadata{enabled: config.ChangedBlocks, backends: config.Controller.Backends, streams: streams})
 	}

@@ -32,6 +32,23 @@ func (r *Registry) Survey(ctx context.Context, regions []string) []Status {
 			backends = append(backends, r.withOwnCredentials(t, region))
 		}
 	}
+	return r.statusesOf(ctx, backends)
+}
+
+// SurveyOwners probes only the backends that own the handles of some locations. It leaves out a location that has none.
+func (r *Registry) SurveyOwners(ctx context.Context, locations []cloud.Location) []Status {
+	t := r.table.Load()
+	var backends []*backend
+	for _, at := range locations {
+		owner, err := r.owner(ctx, t, at)
+		if err == nil && !slices.ContainsFunc(backends, func(b *backend) bool { return b.Name == owner.Name && b.Region == owner.Region }) {
+			backends = append(backends, owner)
+		}
+	}
+	return r.statusesOf(ctx, backends)
+}
+
+func (r *Registry) statusesOf(ctx context.Context, backends []*backend) []Status {
 	statuses := make([]Status, len(backends))
 	var tries sync.WaitGroup
 	for i, b := range backends {

@@ -25,7 +25,7 @@ func (s snapshots) GetSnapshot(ctx context.Context, id cloud.SnapshotID) (cloud.
 	case found == nil:
 		return cloud.Snapshot{}, cause.Errorf(cloud.ErrNotFound, "snapshot %s does not exist in %s: check the handle and its region", id, s.region)
 	case found.Archived:
-		return cloud.Snapshot{}, cause.Errorf(cloud.ErrPrecondition,
+		return s.export(found), cause.Errorf(cloud.ErrPrecondition,
 			"snapshot %s is archived: bring it back with aws ec2 restore-snapshot-tier, and retry", id)
 	}
 	return s.export(found), nil

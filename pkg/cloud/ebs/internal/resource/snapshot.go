@@ -2,6 +2,8 @@ package resource
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -21,8 +23,6 @@ type Snapshot struct {
 	Owner     ownership.Owner
 	GroupTags GroupTags
 	Pending   bool
-	// Archived is set for a snapshot that EC2 calls completed, but that nothing can read.
-	Archived bool
 	// CompletionTime is zero where EC2 does not give it.
 	CompletionTime time.Time
 }
@@ -33,7 +33,7 @@ func SnapshotOf(prefix cloud.Location, from *types.Snapshot) *Snapshot {
 	completed, archived := from.State == types.SnapshotStateCompleted, from.StorageTier == types.StorageTierArchive
 	s := &Snapshot{
 		Name: name, Owner: ownership.Of(tags), GroupTags: parseGroupTags(tags),
-		Pending: from.State == types.SnapshotStatePending, Archived: archived, CompletionTime: aws.ToTime(from.CompletionTime),
+		Pending: from.State == types.SnapshotStatePending, CompletionTime: aws.ToTime(from.CompletionTime),
 		Snapshot: cloud.Snapshot{
 			Handle:    cloud.SnapshotHandle{Account: prefix.Account, Region: prefix.Region, ID: cloud.SnapshotID(aws.ToString(from.SnapshotId))},
 			Source:    cloud.Handle{Account: prefix.Account, Region: prefix.Region, ID: cloud.VolumeID(aws.ToString(from.VolumeId))},
@@ -44,6 +44,8 @@ func SnapshotOf(prefix cloud.Location, from *types.Snapshot) *Snapshot {
 			Failure:   aws.ToString(from.StateMessage),
 			Encrypted: aws.ToBool(from.Encrypted),
 			Empty:     completed && from.FullSnapshotSizeInBytes != nil && *from.FullSnapshotSizeInBytes == 0,
+			Percent:   percentOf(aws.ToString(from.Progress), completed),
+			Archived:  archived,
 		},
 	}
 	// A snapshot of a volume that was not asked for has the group's tags, but is not a member.
@@ -51,4 +53,13 @@ func SnapshotOf(prefix cloud.Location, from *types.Snapshot) *Snapshot {
 		s.Group = cloud.GroupHandle{Account: prefix.Account, Region: prefix.Region, ID: s.GroupTags.ID}
 	}
 	return s
+}
+
+// percentOf reads text such as "45%". A new snapshot has none.
+func percentOf(progress string, completed bool) int32 {
+	if completed {
+		return 100
+	}
+	percent, _ := strconv.ParseInt(strings.TrimSuffix(progress, "%"), 10, 32)
+	return int32(min(max(percent, 0), 100))
 }
