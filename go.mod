@@ -70,7 +70,7 @@ require (
 	gopkg.in/evanphx/json-patch.v4 v4.13.0 // indirect
 	k8s.io/apiextensions-apiserver v0.37.0 // indirect
 	k8s.io/component-helpers v0.37.0
-	k8s.io/streaming v0.37.1 // indirect
+	k8s.io/streaming v0.37.1
 )
 
 require (

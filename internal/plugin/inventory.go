@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,17 +10,20 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 )
 
-const driverContainer = "ebs-plugin"
+const driverContainer, driverBinary = "ebs-plugin", "/bin/zonal-driver"
 
 // Inventory asks EC2 through a controller's pod, which has every backend's credentials and a route
 // there. It only reads, but needs the right to exec in that pod.
@@ -32,20 +36,88 @@ func (c *Cluster) Inventory(ctx context.Context, request inventory.Request) (rep
 	if err != nil {
 		return report, fmt.Errorf("cannot find the controller: %w", err)
 	}
-	err = errors.New("no pod with the label app=ebs-csi-controller is running")
-	for _, pod := range pods {
-		var output []byte
-		if output, err = c.exec(ctx, pod, input); err == nil {
-			if err = json.Unmarshal(output, &report); err == nil && len(report.Volumes) >= len(request.Handles) {
-				return report, nil
-			}
-			err = fmt.Errorf("pod %s returned an incomplete inventory (%v)", pod.Name, err) //nolint:errorlint // It may be nil.
+	ask := func(ctx context.Context, pod corev1.Pod) (report inventory.Report, err error) {
+		output, err := c.exec(ctx, pod, inventoryCommand(pod), input)
+		if err != nil {
+			return report, err
 		}
+		if err = json.Unmarshal(output, &report); err != nil || len(report.Volumes) < len(request.Handles) {
+			return report, fmt.Errorf("pod %s returned an incomplete inventory (%v)", pod.Name, err) //nolint:errorlint // It may be nil.
+		}
+		return report, nil
 	}
-	return inventory.Report{}, fmt.Errorf("cannot ask EC2 through the controller: %w", err)
+	ping := func(ctx context.Context, pod corev1.Pod) {
+		_, _ = c.exec(ctx, pod, []string{driverBinary, "--version"}, nil) // An error is an answer too.
+	}
+	if report, err = firstReport(ctx, pods, ask, ping); err != nil {
+		return report, fmt.Errorf("cannot ask EC2 through the controller: %w", err)
+	}
+	return report, nil
 }
 
-// controllers returns the running controller pods, newest first, since the newest have the current settings.
+// A pod whose node has died looks ready for most of a minute, and an exec in it hangs. EC2 can be slow too, so a pod
+// that has not replied after pingAfter is sent a command that returns at once. The other two count from then.
+const (
+	pingAfter   = time.Second
+	nextAfter   = 2 * time.Second
+	giveUpAfter = 12 * time.Second
+)
+
+// firstReport asks the pods in turn, and goes on to the next as soon as one fails or leaves a ping unanswered.
+func firstReport(
+	ctx context.Context, pods []corev1.Pod, ask func(context.Context, corev1.Pod) (inventory.Report, error), ping func(context.Context, corev1.Pod),
+) (inventory.Report, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type reply struct {
+		report inventory.Report
+		err    error
+	}
+	// Nothing waits for a goroutine, since the handshake of an exec does not end with its context.
+	replies, next := make(chan reply, len(pods)), make(chan struct{}, len(pods))
+	try := func(pod corev1.Pod) {
+		var once sync.Once
+		passOn := sync.OnceFunc(func() { next <- struct{}{} })
+		finish := func(r reply) {
+			once.Do(func() { replies <- r })
+			if r.err != nil {
+				passOn()
+			}
+		}
+		slow := time.AfterFunc(pingAfter, func() {
+			defer time.AfterFunc(nextAfter, passOn).Stop()
+			defer time.AfterFunc(giveUpAfter, func() {
+				finish(reply{err: fmt.Errorf("pod %s/%s does not answer: its node, %s, may be down", pod.Namespace, pod.Name, pod.Spec.NodeName)})
+			}).Stop()
+			ping(ctx, pod)
+		})
+		defer slow.Stop()
+		report, err := ask(ctx, pod)
+		finish(reply{report, err})
+	}
+
+	if len(pods) == 0 {
+		return inventory.Report{}, errors.New("no pod with the label app=ebs-csi-controller is running")
+	}
+	go try(pods[0])
+	for asked, failed := 1, 0; ; {
+		select {
+		case <-ctx.Done():
+			return inventory.Report{}, ctx.Err()
+		case <-next:
+			if asked < len(pods) {
+				go try(pods[asked])
+				asked++
+			}
+		case r := <-replies:
+			if failed++; r.err == nil || failed == len(pods) {
+				return r.report, r.err
+			}
+		}
+	}
+}
+
+// controllers returns the running controller pods: the ready ones first, and then the newest, which have the current settings.
 func (c *Cluster) controllers(ctx context.Context) ([]corev1.Pod, error) {
 	running := metav1.ListOptions{LabelSelector: "app=ebs-csi-controller", FieldSelector: "status.phase=Running"}
 	list, err := c.Kube.CoreV1().Pods("").List(ctx, running)
@@ -66,13 +138,25 @@ func (c *Cluster) controllers(ctx context.Context) ([]corev1.Pod, error) {
 	pods := slices.DeleteFunc(list.Items, func(p corev1.Pod) bool {
 		return p.DeletionTimestamp != nil || (len(namespaces) > 1 && p.Namespace != metav1.NamespaceSystem)
 	})
-	slices.SortFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	slices.SortFunc(pods, func(a, b corev1.Pod) int {
+		return cmp.Or(cmp.Compare(readiness(b), readiness(a)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
+	})
 	return pods, nil
+}
+
+// readiness is 1 for a ready pod, and otherwise 0.
+func readiness(pod corev1.Pod) int {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			return 1
+		}
+	}
+	return 0
 }
 
 // inventoryCommand carries over the controller's flags that say which volumes are its own.
 func inventoryCommand(pod corev1.Pod) []string {
-	command := []string{"/bin/zonal-driver", "inventory"}
+	command := []string{driverBinary, "inventory"}
 	for _, container := range pod.Spec.Containers {
 		args := slices.Concat(container.Command, container.Args)
 		for i, arg := range args {
@@ -88,9 +172,9 @@ func inventoryCommand(pod corev1.Pod) []string {
 	return command
 }
 
-func (c *Cluster) exec(ctx context.Context, pod corev1.Pod, input []byte) ([]byte, error) {
+func (c *Cluster) exec(ctx context.Context, pod corev1.Pod, command []string, input []byte) ([]byte, error) {
 	target := c.Kube.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").
-		VersionedParams(&corev1.PodExecOptions{Container: driverContainer, Command: inventoryCommand(pod), Stdin: true, Stdout: true, Stderr: true}, scheme.ParameterCodec).URL()
+		VersionedParams(&corev1.PodExecOptions{Container: driverContainer, Command: command, Stdin: true, Stdout: true, Stderr: true}, scheme.ParameterCodec).URL()
 	executor, err := remotecommand.NewWebSocketExecutor(c.config, http.MethodGet, target.String())
 	if err != nil {
 		return nil, err
@@ -99,6 +183,9 @@ func (c *Cluster) exec(ctx context.Context, pod corev1.Pod, input []byte) ([]byt
 	if err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: bytes.NewReader(input), Stdout: &stdout, Stderr: &stderr}); err != nil {
 		if ctx.Err() != nil {
 			return nil, ctx.Err() // The streams may still be writing.
+		}
+		if refused, ok := errors.AsType[*httpstream.UpgradeFailureError](err); ok {
+			err = refused.Cause // It has no Unwrap, and a caller asks whether the exec was forbidden.
 		}
 		lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")
 		return nil, fmt.Errorf("exec in pod %s/%s: %w %s", pod.Namespace, pod.Name, err, lines[len(lines)-1])
