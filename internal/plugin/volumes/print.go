@@ -3,8 +3,10 @@ package volumes
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/cli-runtime/pkg/printers"
 
@@ -23,28 +25,54 @@ func (o options) print(env *plugin.Env, rows []row) error {
 		return err
 	}
 	table := printers.GetNewTabWriter(env.Out)
+	anyMove := slices.ContainsFunc(rows, func(r row) bool { return r.Move != nil })
 	line := func(cells ...string) {
+		const wideColumns = 5
+		if moveColumn := len(cells) - wideColumns - 1; !anyMove {
+			cells = slices.Delete(cells, moveColumn, moveColumn+1)
+		}
 		if !o.allNamespaces && !o.orphans {
 			cells = cells[1:]
 		}
 		if o.output != plugin.Wide {
-			cells = cells[:len(cells)-5]
+			cells = cells[:len(cells)-wideColumns]
 		}
 		for i, cell := range cells {
 			cells[i] = printers.EscapeTerminal(cmp.Or(strings.Join(strings.Fields(cell), " "), "<none>")) // Tags hold any text.
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
-	line(strings.Fields("NAMESPACE CLAIM STATUS VOLUME ZONE BACKEND TYPE SIZE NODE HEALTH IOPS THROUGHPUT ENCRYPTED PV PROBLEM")...)
+	line(strings.Fields("NAMESPACE CLAIM STATUS VOLUME ZONE BACKEND TYPE SIZE NODE HEALTH MOVE IOPS THROUGHPUT ENCRYPTED PV PROBLEM")...)
 	for _, r := range rows {
 		v, encrypted := cmp.Or(r.Volume, &inventory.Volume{}), ""
 		if v.Zone != "" {
 			encrypted = strconv.FormatBool(v.Encrypted)
 		}
-		line(r.Namespace, r.Claim, r.Status, v.Handle, v.Zone, v.Backend, v.Type, amount(v.SizeGiB, "Gi"), strings.Join(r.Nodes, ","), string(v.Health),
-			amount(v.IOPS, ""), amount(v.Throughput, "MiB/s"), encrypted, r.PersistentVolume, v.Problem)
+		status, move := r.Status, ""
+		if r.Move != nil {
+			status, move = string(r.Move.State), r.Move.String()
+		}
+		line(r.pvc().Namespace, r.pvc().Name, status, v.Handle, r.Zone, v.Backend, v.Type, cmp.Or(amount(v.SizeGiB, "Gi"), r.Capacity),
+			strings.Join(r.Nodes, ","), string(v.Health), move, amount(v.IOPS, ""), amount(v.Throughput, "MiB/s"), encrypted, r.PersistentVolume, v.Problem)
 	}
 	return table.Flush()
+}
+
+// String says where a volume is going, or for how long it is kept.
+func (m *moveState) String() string {
+	switch {
+	case m.State == deleting:
+		return ""
+	case m.State != kept && m.StorageClass != "":
+		return "to " + m.ToZone + ", class " + m.StorageClass
+	case m.State != kept:
+		return "to " + m.ToZone
+	case m.unfinished:
+		return "not finished"
+	case m.KeepUntil == nil:
+		return "until --drop-old"
+	}
+	return "until " + m.KeepUntil.UTC().Format(time.RFC3339)
 }
 
 func amount(value int32, unit string) string {

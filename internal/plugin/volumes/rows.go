@@ -4,32 +4,70 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/move"
+	"github.com/zonal-csi/zonal/internal/topology"
 )
 
 var volumeIDPattern = regexp.MustCompile(`vol-[0-9a-f]+`)
 
 // row is a PVC or a PV and its volume. For an orphan, the names are those in its tags.
 type row struct {
-	Namespace        string            `json:"namespace,omitempty"`
-	Claim            string            `json:"claim,omitempty"`
-	PersistentVolume string            `json:"persistentVolume,omitempty"`
-	Status           string            `json:"status"`
-	Nodes            []string          `json:"nodes,omitempty"`
-	Volume           *inventory.Volume `json:"volume,omitempty"`
+	Namespace        string `json:"namespace,omitempty"`
+	Claim            string `json:"claim,omitempty"`
+	PersistentVolume string `json:"persistentVolume,omitempty"`
+	Status           string `json:"status"`
+	// Zone and Capacity are known even where Volume cannot be read.
+	Zone     string            `json:"zone,omitempty"`
+	Capacity string            `json:"capacity,omitempty"`
+	Nodes    []string          `json:"nodes,omitempty"`
+	Move     *moveState        `json:"move,omitempty"`
+	Volume   *inventory.Volume `json:"volume,omitempty"`
+
+	labels labels.Set
 }
 
-// handleOf returns a PV's volume handle, or "" if the PV is not to be shown. It includes the PVs of the
-// in-tree EBS plugin, which the driver serves too.
-func (o objects) handleOf(pv corev1.PersistentVolume) string {
+// A state is what a move is doing with a volume.
+type state string
+
+const (
+	moving      state = "Moving"
+	rollingBack state = "RollingBack"
+	kept        state = "Kept"
+	deleting    state = "Deleting"
+)
+
+type moveState struct {
+	State state `json:"state"`
+	// Namespace and Claim name the workload's PVC, while the PV's claimRef may name one of the move's own.
+	Namespace    string       `json:"namespace"`
+	Claim        string       `json:"claim"`
+	ToZone       string       `json:"toZone,omitempty"`
+	StorageClass string       `json:"toStorageClass,omitempty"`
+	VolumeMove   string       `json:"volumeMove,omitempty"`
+	KeepUntil    *metav1.Time `json:"keepUntil,omitempty"`
+	// unfinished is set until the move has ended, and has set the time for which the volume is kept.
+	unfinished bool
+}
+
+// pvc is the PVC that a user knows the row by.
+func (r row) pvc() types.NamespacedName {
+	if r.Move != nil {
+		return types.NamespacedName{Namespace: r.Move.Namespace, Name: r.Move.Claim}
+	}
+	return types.NamespacedName{Namespace: r.Namespace, Name: r.Claim}
+}
+
+// handleOf returns a PV's volume handle, or "" if the PV is another driver's.
+func handleOf(pv *corev1.PersistentVolume, driver string) string {
 	switch {
-	case o.namespace != "" && (pv.Spec.ClaimRef == nil || pv.Spec.ClaimRef.Namespace != o.namespace):
-		return ""
-	case pv.Spec.CSI != nil && pv.Spec.CSI.Driver == o.driver:
+	case pv.Spec.CSI != nil && pv.Spec.CSI.Driver == driver:
 		return pv.Spec.CSI.VolumeHandle
 	case pv.Spec.AWSElasticBlockStore != nil:
 		return volumeIDPattern.FindString(pv.Spec.AWSElasticBlockStore.VolumeID)
@@ -37,79 +75,152 @@ func (o objects) handleOf(pv corev1.PersistentVolume) string {
 	return ""
 }
 
-func (o objects) handles() (handles []string) {
-	for _, pv := range o.volumes {
-		if handle := o.handleOf(pv); handle != "" {
-			handles = append(handles, handle)
+func handlesOf(rows []row) (handles []string) {
+	for _, r := range rows {
+		if r.Volume != nil {
+			handles = append(handles, r.Volume.Handle)
 		}
 	}
 	return handles
 }
 
-// pvcRows expects report.Volumes in the order of o.handles().
-func (o objects) pvcRows(report inventory.Report) []row {
-	rows := []row{}
+// pvcRows returns what Kubernetes knows. A PVC that is moving has one row, for the volume that it is on.
+func (o objects) pvcRows() []row {
+	rows, arrived := []row{}, map[string]*move.Record{}
+	for key, record := range o.moves.ByPVC {
+		if pvc := o.pvcs[key]; pvc != nil && record.NewVolume != "" && pvc.Spec.VolumeName == record.NewVolume {
+			arrived[record.NewVolume] = record
+		}
+	}
 	for _, pv := range o.volumes {
-		if o.handleOf(pv) == "" {
+		handle := handleOf(pv, o.driver)
+		if handle == "" || (arrived[pv.Name] == nil && o.moves.Restoring(pv)) {
 			continue
 		}
-		r := o.rowFor(report.Volumes[len(rows)])
-		r.PersistentVolume, r.Status = pv.Name, string(pv.Status.Phase)
-		if pvc := pv.Spec.ClaimRef; pvc != nil {
-			r.Namespace, r.Claim = pvc.Namespace, pvc.Name
+		r := o.volumeRow(pv, handle)
+		if record := cmp.Or(arrived[pv.Name], o.moves.ByVolume[pv.Name]); record != nil {
+			r.Move, r.labels = stateOf(pv, record, arrived[record.NewVolume] == record), record.Claim.Labels
+			if pvc := o.pvcs[r.pvc()]; pvc != nil {
+				r.labels = pvc.Labels
+			}
 		}
-		rows = append(rows, r)
+		if o.namespace == metav1.NamespaceAll || r.pvc().Namespace == o.namespace {
+			rows = append(rows, r)
+		}
 	}
-	for _, pvc := range o.pvcs {
-		if pvc.Spec.VolumeName == "" && pvc.Annotations["volume.kubernetes.io/storage-provisioner"] == o.driver {
-			rows = append(rows, row{Namespace: pvc.Namespace, Claim: pvc.Name, Status: string(corev1.ClaimPending)})
+	for key, pvc := range o.pvcs {
+		if o.lacksRow(pvc) && o.moves.ByPVC[key] == nil && !metav1.HasLabel(pvc.ObjectMeta, move.Key) {
+			rows = append(rows, pvcRow(pvc))
 		}
 	}
 	return sorted(rows)
 }
 
-func (o objects) rowFor(v inventory.Volume) row {
-	r := row{Volume: &v}
-	for _, a := range v.Attachments {
-		r.Nodes = append(r.Nodes, cmp.Or(o.nodes[a.Instance], a.Instance))
+func (o objects) volumeRow(pv *corev1.PersistentVolume, handle string) row {
+	r := row{
+		PersistentVolume: pv.Name, Status: string(pv.Status.Phase), Zone: zoneOf(pv), Capacity: capacityOf(pv.Spec.Capacity),
+		Volume: &inventory.Volume{Handle: handle, Health: inventory.Unknown, Problem: "EC2 could not be asked"},
+	}
+	if ref := pv.Spec.ClaimRef; ref != nil {
+		r.Namespace, r.Claim = ref.Namespace, ref.Name
+		if pvc := o.pvcs[r.pvc()]; pvc != nil && (ref.UID == "" || ref.UID == pvc.UID) {
+			r.labels = pvc.Labels
+		}
 	}
 	return r
 }
 
-// orphanRows leaves out a volume that any PV of any driver names, or that is being created for a PVC,
-// either before or after EC2 was read.
-func orphanRows(report inventory.Report, before, after objects) []row {
-	named, awaited := map[string]bool{}, map[string]bool{}
-	for _, pv := range slices.Concat(before.volumes, after.volumes) {
-		if pv.Spec.CSI != nil {
-			named[volumeIDPattern.FindString(strings.ToLower(pv.Spec.CSI.VolumeHandle))] = true
-		} else if pv.Spec.AWSElasticBlockStore != nil {
-			named[volumeIDPattern.FindString(pv.Spec.AWSElasticBlockStore.VolumeID)] = true
-		}
+// stateOf describes the old or the new PV of a move. arrived says that the PVC is on the new one.
+func stateOf(pv *corev1.PersistentVolume, record *move.Record, arrived bool) *moveState {
+	m := &moveState{
+		State: moving, Namespace: record.Claim.Namespace, Claim: record.Claim.Name, ToZone: record.To, StorageClass: record.Class,
+		unfinished: record.UnderWay(),
 	}
-	for _, pvc := range slices.Concat(before.pvcs, after.pvcs) {
-		if pvc.Spec.VolumeName == "" {
-			awaited[string(pvc.UID)] = true
-		}
+	if record.Owner != nil {
+		m.VolumeMove = record.Owner.Name
 	}
-	rows := []row{}
-	for _, v := range report.Volumes[len(before.handles()):] {
-		const uidLength = 36 // The provisioner ends a volume's name with its PVC's UID.
-		name, id := v.Tags["CSIVolumeName"], volumeIDPattern.FindString(v.Handle)
-		if named[id] || awaited[name[max(len(name)-uidLength, 0):]] || v.Health == inventory.Missing {
-			continue
-		}
-		named[id] = true // Two backends may reach one account.
-		r := after.rowFor(v)
-		r.Namespace, r.Claim, r.Status = v.Tags["kubernetes.io/created-for/pvc/namespace"], v.Tags["kubernetes.io/created-for/pvc/name"], "Orphaned"
-		rows = append(rows, r)
+	switch {
+	case !record.UnderWay() && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete:
+		m.State = deleting
+	case !record.UnderWay():
+		m.State, m.KeepUntil = kept, record.KeepUntil
+	case arrived && pv.Name == record.Volume:
+		m.State = kept
+	case record.Reached == move.RollingBack:
+		m.State = rollingBack
 	}
-	return sorted(rows)
+	return m
 }
 
+// lacksRow tells whether a PVC is the driver's, and has no PV that can be read.
+func (o objects) lacksRow(pvc *corev1.PersistentVolumeClaim) bool {
+	provisioner := cmp.Or(pvc.Annotations["pv.kubernetes.io/migrated-to"], pvc.Annotations["volume.kubernetes.io/storage-provisioner"])
+	if pvc.Spec.VolumeName == "" {
+		return provisioner == o.driver
+	}
+	// Only its PV says whose a statically provisioned PVC is.
+	return o.forbidden != nil && slices.Contains([]string{o.driver, "kubernetes.io/aws-ebs", ""}, provisioner)
+}
+
+func pvcRow(pvc *corev1.PersistentVolumeClaim) row {
+	r := row{
+		Namespace: pvc.Namespace, Claim: pvc.Name, PersistentVolume: pvc.Spec.VolumeName,
+		Status: string(cmp.Or(pvc.Status.Phase, corev1.ClaimPending)), Capacity: capacityOf(pvc.Status.Capacity), labels: pvc.Labels,
+	}
+	if zone := move.MovingTo(pvc); zone != "" {
+		r.Move = &moveState{State: moving, Namespace: pvc.Namespace, Claim: pvc.Name, ToZone: zone}
+	}
+	return r
+}
+
+func capacityOf(resources corev1.ResourceList) string {
+	if size := resources.Storage(); !size.IsZero() {
+		return size.String()
+	}
+	return ""
+}
+
+// zoneOf returns the zone in a PV's node affinity, if it names just one.
+func zoneOf(pv *corev1.PersistentVolume) string {
+	affinity := pv.Spec.NodeAffinity
+	if affinity == nil || affinity.Required == nil || len(affinity.Required.NodeSelectorTerms) != 1 {
+		return ""
+	}
+	for _, e := range affinity.Required.NodeSelectorTerms[0].MatchExpressions {
+		if slices.Contains([]string{topology.Zone, topology.DriverZone, topology.BetaZone}, e.Key) && e.Operator == corev1.NodeSelectorOpIn && len(e.Values) == 1 {
+			return e.Values[0]
+		}
+	}
+	return ""
+}
+
+// describe adds EC2's view to the rows. It expects the volumes in the order of handlesOf(rows).
+func (o objects) describe(rows []row, volumes []inventory.Volume) {
+	for i := range rows {
+		if rows[i].Volume != nil {
+			o.setVolume(&rows[i], volumes[0])
+			volumes = volumes[1:]
+		}
+	}
+}
+
+func (o objects) setVolume(r *row, v inventory.Volume) {
+	r.Volume, r.Zone = &v, cmp.Or(v.Zone, r.Zone)
+	for _, a := range v.Attachments {
+		r.Nodes = append(r.Nodes, cmp.Or(o.nodes[a.Instance], a.Instance))
+	}
+}
+
+// sorted puts the volumes that moves have kept after their PVC's own.
 func sorted(rows []row) []row {
+	rank := func(r row) int {
+		if r.Move == nil {
+			return -1
+		}
+		return slices.Index([]state{kept, deleting}, r.Move.State)
+	}
 	slices.SortStableFunc(rows, func(a, b row) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Claim, b.Claim))
+		return cmp.Or(cmp.Compare(a.pvc().Namespace, b.pvc().Namespace), cmp.Compare(a.pvc().Name, b.pvc().Name), cmp.Compare(rank(a), rank(b)))
 	})
 	return rows
 }

@@ -7,8 +7,9 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/plugin"
@@ -16,6 +17,8 @@ import (
 
 type options struct {
 	allNamespaces, orphans bool
+	zones                  []string
+	selector               string
 	output                 plugin.Output
 }
 
@@ -23,48 +26,109 @@ type options struct {
 func Command(env *plugin.Env) *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
-		Use:   "volumes",
-		Short: "Show PVCs beside their EBS volumes, or volumes that have no PV",
-		Args:  cobra.NoArgs,
+		Use:     "volumes [PVC...]",
+		Short:   "Show PVCs beside their EBS volumes, or volumes that have no PV",
+		Example: "  kubectl zonal volumes -A --zone us-west-2a\n  kubectl zonal volumes -l app=pg\n  kubectl zonal volumes data-pg-0 wal-pg-0 -o wide",
 
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), env) },
+		ValidArgsFunction: func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return env.CompletePVCs(cmd, nil, typed)
+		},
+		RunE: func(cmd *cobra.Command, names []string) error {
+			f, err := o.filter(names)
+			if err != nil {
+				return err
+			}
+			cluster, err := env.Connect()
+			if err != nil {
+				return err
+			}
+			return listing{options: o, filter: f, env: env, cluster: cluster, cloud: cluster.Inventory}.run(cmd.Context())
+		},
 	}
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "show the PVCs of every namespace")
 	cmd.Flags().BoolVar(&o.orphans, "orphans", false, "show the volumes, in any backend, that carry this cluster's tags and have no PV")
+	cmd.Flags().StringSliceVar(&o.zones, "zone", nil, "show only the volumes in these Availability Zones")
+	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "show only the PVCs whose labels match this selector")
+	cmd.MarkFlagsMutuallyExclusive("orphans", "selector") // An orphan has no labels.
 	o.output.AddFlag(cmd)
 	return cmd
 }
 
-func (o options) run(ctx context.Context, env *plugin.Env) error {
-	cluster, err := env.Connect()
+// A listing is one run of the command.
+type listing struct {
+	options
+	filter  filter
+	env     *plugin.Env
+	cluster *plugin.Cluster
+	cloud   func(context.Context, inventory.Request) (inventory.Report, error)
+}
+
+func (l listing) run(ctx context.Context) error {
+	if l.allNamespaces || l.orphans {
+		l.cluster.Namespace = metav1.NamespaceAll
+	}
+	o, err := read(ctx, l.cluster)
 	if err != nil {
 		return err
 	}
-	if o.allNamespaces || o.orphans {
-		cluster.Namespace = metav1.NamespaceAll
+	for _, err := range o.moves.Unreadable {
+		l.warn(err.Error())
 	}
-	before, err := read(ctx, cluster)
+	if l.orphans {
+		return l.showOrphans(ctx, o)
+	}
+	return l.showPVCs(ctx, o)
+}
+
+// showPVCs prints what Kubernetes knows even if EC2 cannot be asked. Only a lack of rights then leaves the exit status 0.
+func (l listing) showPVCs(ctx context.Context, o objects) error {
+	rows, unmatched := l.filter.byPVC(o.pvcRows())
+	var report inventory.Report
+	err := o.forbidden
+	if err == nil {
+		report, err = l.cloud(ctx, inventory.Request{Handles: handlesOf(rows)})
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err == nil:
+		o.describe(rows, report.Volumes)
+	default:
+		describeFromPods(ctx, l.cluster, rows)
+	}
+	if apierrors.IsForbidden(err) {
+		l.warn("some columns are empty: " + err.Error())
+		err = nil
+	}
+	rows, unplaced := l.filter.byZone(rows, report.Backends)
+	return errors.Join(l.print(l.env, rows), err, backendErrors(report), unmatched, unplaced)
+}
+
+func (l listing) showOrphans(ctx context.Context, before objects) error {
+	if before.forbidden != nil {
+		return before.forbidden
+	}
+	// Every PV is named, whatever the filter, since that says which regions to search.
+	handles := handlesOf(before.pvcRows())
+	report, err := l.cloud(ctx, inventory.Request{Handles: handles, Tagged: true})
 	if err != nil {
 		return err
 	}
-	report, err := cluster.Inventory(ctx, inventory.Request{Handles: before.handles(), Tagged: o.orphans})
-	if err != nil {
+	// A volume that was created meanwhile has its PVC or PV by now.
+	after, err := read(ctx, l.cluster)
+	if err = errors.Join(err, after.forbidden); err != nil {
 		return err
 	}
-	rows := before.pvcRows(report)
-	if o.orphans {
-		// A volume that was created meanwhile has its PVC or PV by now.
-		after, err := read(ctx, cluster)
-		if err != nil {
-			return err
-		}
-		rows = orphanRows(report, before, after)
-		if report.ClusterID == "" && len(rows) > 0 {
-			fmt.Fprintln(env.ErrOut, "Warning: the controller has no --k8s-tag-cluster-id, so these may belong to another cluster of the same account that has none.")
-		}
+	rows, unmatched := l.filter.byPVC(orphanRows(report.Volumes[len(handles):], before, after))
+	rows, unplaced := l.filter.byZone(rows, report.Backends)
+	if report.ClusterID == "" && len(rows) > 0 {
+		l.warn("the controller has no --k8s-tag-cluster-id, so these may belong to another cluster of the same account that has none.")
 	}
-	return errors.Join(o.print(env, rows), backendErrors(report))
+	return errors.Join(l.print(l.env, rows), backendErrors(report), unmatched, unplaced)
+}
+
+func (l listing) warn(text string) {
+	fmt.Fprintln(l.env.ErrOut, "Warning:", printers.EscapeTerminal(text))
 }
 
 // backendErrors returns an error for each backend that could not be read, so that an incomplete list fails the command.
@@ -75,32 +139,4 @@ func backendErrors(report inventory.Report) (err error) {
 		}
 	}
 	return err
-}
-
-// objects is what was read from Kubernetes.
-type objects struct {
-	namespace, driver string
-	pvcs              []corev1.PersistentVolumeClaim
-	volumes           []corev1.PersistentVolume
-	// nodes are names by instance id.
-	nodes map[string]string
-}
-
-func read(ctx context.Context, c *plugin.Cluster) (objects, error) {
-	// PVCs come first: one that is bound meanwhile then shows as a PV.
-	pvcs, pvcsErr := c.Kube.CoreV1().PersistentVolumeClaims(c.Namespace).List(ctx, metav1.ListOptions{})
-	volumes, volumesErr := c.Kube.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
-	nodes, nodesErr := c.Kube.StorageV1().CSINodes().List(ctx, metav1.ListOptions{})
-	if err := errors.Join(pvcsErr, volumesErr, nodesErr); err != nil {
-		return objects{}, err
-	}
-	o := objects{namespace: c.Namespace, driver: c.DriverName, pvcs: pvcs.Items, volumes: volumes.Items, nodes: map[string]string{}}
-	for _, node := range nodes.Items {
-		for _, driver := range node.Spec.Drivers {
-			if driver.Name == c.DriverName {
-				o.nodes[driver.NodeID] = node.Name
-			}
-		}
-	}
-	return o, nil
 }
