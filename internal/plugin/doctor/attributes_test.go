@@ -49,7 +49,7 @@ func TestAChangeOfAttributesClassThatNeverBeginsIsAFaultWithoutTheV1API(t *testi
 			kube.PrependReactor("list", "volumeattributesclasses", func(action clienttesting.Action) (bool, runtime.Object, error) {
 				return !c.hasV1, nil, apierrors.NewNotFound(action.GetResource().GroupResource(), "")
 			})
-			s, err := read(t.Context(), kube, driver, "shop")
+			s, err := doctor{kube: kube, dynamic: w.custom(t), driver: driver, namespace: "shop"}.read(t.Context(), false)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -24,7 +25,7 @@ func (s *state) checkCloud(ctx context.Context, ask askCloud, sub subject) (find
 	var request inventory.Request
 	pvcs := filter(sub.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
 		pv := s.volumeOf(pvc)
-		return pv != nil && pv.Spec.CSI != nil
+		return pv != nil && pv.Spec.CSI != nil && !move.IsTemporary(pv)
 	})
 	for _, pvc := range pvcs {
 		request.Handles = append(request.Handles, s.volumeOf(pvc).Spec.CSI.VolumeHandle)

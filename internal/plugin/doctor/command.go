@@ -5,9 +5,11 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/zonal-csi/zonal/internal/plugin"
@@ -20,10 +22,10 @@ func Command(env *plugin.Env) *cobra.Command {
 		allNamespaces bool
 	)
 	cmd := &cobra.Command{
-		Use:   "doctor [NAME | pvc/NAME | pod/NAME]",
+		Use:   "doctor [NAME | pvc/NAME | pod/NAME | volumemove/NAME]",
 		Short: "Say why a volume is pending or stuck, and what to do",
 		Long: "Say why a PVC or a pod is pending or stuck, and what to do. With no argument, check the installation\n" +
-			"and the namespace's PVCs and pods. It only reads, and exits with 1 if it finds a fault.",
+			"and the namespace's PVCs, pods and moves. It only reads, and exits with 1 if it finds a fault.",
 		Example:           "  kubectl zonal doctor -A\n  kubectl zonal doctor pod/db-0 -n shop\n  kubectl zonal doctor pvc/data -o json",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: complete(env),
@@ -36,7 +38,7 @@ func Command(env *plugin.Env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			d := doctor{kube: cluster.Kube, cloud: cluster.Inventory, driver: cluster.DriverName, namespace: cluster.Namespace}
+			d := doctor{kube: cluster.Kube, dynamic: cluster.Dynamic, cloud: cluster.Inventory, driver: cluster.DriverName, namespace: cluster.Namespace, now: time.Now()}
 			if allNamespaces {
 				d.namespace = metav1.NamespaceAll
 			}
@@ -62,12 +64,14 @@ func Command(env *plugin.Env) *cobra.Command {
 
 type doctor struct {
 	kube              kubernetes.Interface
+	dynamic           dynamic.Interface
 	cloud             askCloud
 	driver, namespace string
+	now               time.Time
 }
 
 func (d doctor) examine(ctx context.Context, t target) (Report, error) {
-	s, err := read(ctx, d.kube, d.driver, d.namespace)
+	s, err := d.read(ctx, t.name == "")
 	if err != nil {
 		return Report{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,28 +15,34 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
 const driver = "ebs.csi.aws.com"
 
 // A world starts healthy: pod app runs on node a with PVC data, and node b is in another zone.
 type world struct {
-	csiDriver  *storagev1.CSIDriver
-	controller *appsv1.Deployment
-	a, b       *corev1.Node
-	csiA, csiB *storagev1.CSINode
-	class      *storagev1.StorageClass
-	pvc        *corev1.PersistentVolumeClaim
-	pv         *corev1.PersistentVolume
-	va         *storagev1.VolumeAttachment
-	pod        *corev1.Pod
-	more       []runtime.Object
+	csiDriver           *storagev1.CSIDriver
+	controller          *appsv1.Deployment
+	a, b                *corev1.Node
+	csiA, csiB          *storagev1.CSINode
+	class               *storagev1.StorageClass
+	pvc                 *corev1.PersistentVolumeClaim
+	pv                  *corev1.PersistentVolume
+	va                  *storagev1.VolumeAttachment
+	pod                 *corev1.Pod
+	more, customObjects []runtime.Object
 
 	volume    inventory.Volume
 	backend   inventory.Backend
@@ -130,16 +137,71 @@ func (w *world) unschedule(verdict string) {
 	}
 }
 
-func (w *world) examine(t *testing.T, args ...string) (Report, error) {
-	t.Helper()
-	kube := fake.NewClientset(append(w.more, w.csiDriver, w.controller, w.a, w.b, w.csiA, w.csiB, w.class, w.pvc, w.pv, w.va, w.pod)...)
-	kube.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+func ago(d time.Duration) metav1.Time { return metav1.NewTime(time.Unix(1e9, 0).Add(-d)) }
+
+func (w *world) refuse(t *testing.T) clienttesting.ReactionFunc {
+	return func(action clienttesting.Action) (bool, runtime.Object, error) {
 		if action.GetVerb() != "list" {
 			t.Errorf("the doctor sent %v", action)
 		}
 		resource := action.GetResource().GroupResource()
 		return slices.Contains(w.forbidden, resource.Resource), nil, apierrors.NewForbidden(resource, "", errors.New("no"))
+	}
+}
+
+// custom serves the custom resources. A kind with no object has no CRD either.
+func (w *world) custom(t *testing.T) dynamic.Interface {
+	kinds := map[schema.GroupVersionResource]string{
+		v1alpha1.GroupVersion().WithResource("volumemoves"): "VolumeMoveList",
+		snapshotResource("volumesnapshot"):                  "VolumeSnapshotList",
+		snapshotResource("volumesnapshotcontent"):           "VolumeSnapshotContentList",
+		snapshotResource("volumesnapshotclass"):             "VolumeSnapshotClassList",
+	}
+	var objects []runtime.Object
+	installed := map[string]bool{}
+	for _, object := range w.customObjects {
+		u := &unstructured.Unstructured{Object: testutil.Must(runtime.DefaultUnstructuredConverter.ToUnstructured(object))}
+		objects, installed[u.GetKind()+"List"] = append(objects, u), true
+	}
+	client := dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), kinds, objects...)
+	client.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		return !installed[kinds[action.GetResource()]], nil, apierrors.NewNotFound(action.GetResource().GroupResource(), "")
 	})
+	client.PrependReactor("*", "*", w.refuse(t))
+	return client
+}
+
+// A situation is a change to a healthy world, the findings that it should give, and words that they should hold.
+type situation struct {
+	name   string
+	change func(*world)
+	want   string
+	words  []string
+}
+
+func expectFindings(t *testing.T, situations []situation, args ...string) {
+	t.Helper()
+	for _, c := range situations {
+		t.Run(c.name, func(t *testing.T) {
+			w := newWorld()
+			c.change(w)
+			report, err := w.examine(t, args...)
+			if got := summary(report); err != nil || got != c.want {
+				t.Errorf("got %q and %v, want %q: %+v", got, err, c.want, report)
+			}
+			for _, words := range c.words {
+				if !strings.Contains(fmt.Sprint(report.Findings), words) {
+					t.Errorf("%+v lacks %q", report.Findings, words)
+				}
+			}
+		})
+	}
+}
+
+func (w *world) examine(t *testing.T, args ...string) (Report, error) {
+	t.Helper()
+	kube := fake.NewClientset(append(w.more, w.csiDriver, w.controller, w.a, w.b, w.csiA, w.csiB, w.class, w.pvc, w.pv, w.va, w.pod)...)
+	kube.PrependReactor("*", "*", w.refuse(t))
 	cloud := func(_ context.Context, request inventory.Request) (inventory.Report, error) {
 		return inventory.Report{Backends: []inventory.Backend{w.backend}, Volumes: slices.Repeat([]inventory.Volume{w.volume}, len(request.Handles))}, w.cloudErr
 	}
@@ -147,7 +209,7 @@ func (w *world) examine(t *testing.T, args ...string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	return doctor{kube: kube, cloud: cloud, driver: driver, namespace: "shop"}.examine(t.Context(), target)
+	return doctor{kube: kube, dynamic: w.custom(t), cloud: cloud, driver: driver, namespace: "shop", now: ago(0).Time}.examine(t.Context(), target)
 }
 
 func summary(r Report) string {
@@ -216,7 +278,7 @@ func TestFindings(t *testing.T) {
 			w.pod.Status.Phase = corev1.PodPending
 			w.event("app", "FailedMount", `SetUp failed for volume "config"`)
 		}, "note app Waiting"},
-		{"a dead node", func(w *world) { w.a.Status.Conditions = notReady }, "fault data NodeDown"},
+		{"a dead node", func(w *world) { w.a.Status.Conditions, w.b.Labels = notReady, w.a.Labels }, "fault data NodeDown"},
 		{"a dead node with no volume", func(w *world) { w.b.Status.Conditions, w.csiB.Spec.Drivers = notReady, nil }, ""},
 		{"a released volume that cannot detach", func(w *world) {
 			w.pvc.Namespace, w.pod.Namespace, w.pv.Status.Phase = "other", "other", corev1.VolumeReleased
@@ -245,14 +307,7 @@ func TestFindings(t *testing.T) {
 		}, ""},
 		{"a slow volume", func(w *world) { w.volume.Health, w.volume.Problem = inventory.Unhealthy, "IODegraded" }, "warning data VolumeImpaired"},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			w := newWorld()
-			c.change(w)
-			report, err := w.examine(t)
-			if got := summary(report); err != nil || got != c.want {
-				t.Errorf("got %q and %v, want %q: %+v", got, err, c.want, report)
-			}
-		})
+		expectFindings(t, []situation{{name: c.name, change: c.change, want: c.want}})
 	}
 }
 

@@ -56,6 +56,18 @@ const (
 	Waiting           Code = "Waiting"
 
 	AttributesClassIgnored Code = "AttributesClassIgnored"
+	NoReadyNode            Code = "NoReadyNode"
+	AttachStalled          Code = "AttachStalled"
+	DeletionStalled        Code = "DeletionStalled"
+	SnapshotUnusable       Code = "SnapshotUnusable"
+	EarlierVolume          Code = "EarlierVolume"
+
+	Moving       Code = "Moving"
+	MoveFailed   Code = "MoveFailed"
+	MoveStalled  Code = "MoveStalled"
+	NoManager    Code = "NoManager"
+	MoveLeftover Code = "MoveLeftover"
+	KeptVolumes  Code = "KeptVolumes"
 )
 
 // Finding is one thing that is wrong, or one reason for a wait.

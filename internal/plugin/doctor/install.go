@@ -10,13 +10,14 @@ func (s *state) checkInstallation() []Finding {
 	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Code == NotInstalled }) {
 		return findings // Every node would lack its plugin, too.
 	}
-	findings = slices.Concat(findings, s.checkNodes(), s.checkClasses())
-	for volume, attachments := range s.attachmentsOf {
+	findings = slices.Concat(findings, s.checkNodes(), s.checkClasses(), s.checkLeftovers())
+	for _, pv := range s.volumes.items {
+		findings = append(findings, s.checkDeletion(pv)...)
+	}
+	for volume := range s.attachmentsOf {
 		// A PVC's attachments are checked with the PVC, in its namespace.
 		if s.volumes.known && s.subjectOf(volume).Kind == "pv" {
-			for _, va := range attachments {
-				findings = append(findings, s.checkAttachment(va)...)
-			}
+			findings = append(findings, s.checkAttachments(volume)...)
 		}
 	}
 	return findings
@@ -57,7 +58,7 @@ func (s *state) checkController() (findings []Finding) {
 }
 
 func (s *state) checkClasses() (findings []Finding) {
-	for _, class := range filter(s.classes.items, s.provisions) {
+	for _, class := range s.ownClasses() {
 		object, allowed := about("storageclass", class), placeOfClass(class)
 		switch zones := zonesOf(allowed.among(s.nodes.items)); {
 		case s.hasNoNodeIn(allowed):

@@ -15,6 +15,11 @@ func (s *state) down(name string) bool {
 	})
 }
 
+// allDown is false for no nodes.
+func (s *state) allDown(nodes []*corev1.Node) bool {
+	return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return !s.down(node.Name) })
+}
+
 func (s *state) registration(node string) *storagev1.CSINodeDriver {
 	if csiNode := s.csiNodes.get("", node); csiNode != nil {
 		for i, driver := range csiNode.Spec.Drivers {

@@ -57,7 +57,7 @@ func mounted(pod *corev1.Pod) bool {
 func (s *state) checkPod(pod *corev1.Pod) (findings []Finding) {
 	object := about("pod", pod)
 	pvcs, missing := s.pvcsOf(pod)
-	switch {
+	switch held := s.checkHeld(pod); {
 	case pod.Status.Reason == "VolumeAttachmentLimitExceeded":
 		// The pod stays as a record after its owner has replaced it.
 		return []Finding{{
@@ -67,6 +67,8 @@ func (s *state) checkPod(pod *corev1.Pod) (findings []Finding) {
 		}}
 	case pod.DeletionTimestamp != nil || mounted(pod):
 		return nil
+	case len(held) > 0:
+		return held
 	case len(missing) > 0:
 		return []Finding{{
 			Severity: Fault, Code: NoClaim, Object: object,
@@ -77,6 +79,11 @@ func (s *state) checkPod(pod *corev1.Pod) (findings []Finding) {
 		return nil
 	case pod.Spec.NodeName == "":
 		return s.checkScheduling(pod, pvcs)
+	case s.down(pod.Spec.NodeName):
+		return []Finding{{
+			Severity: Fault, Code: NoReadyNode, Object: object,
+			Problem: fmt.Sprintf("The pod is on node %s, which is not ready.", pod.Spec.NodeName), Advice: adviceDeadNode(pod.Spec.NodeName),
+		}}
 	}
 	for _, pvc := range pvcs {
 		findings = append(findings, s.checkAttachedElsewhere(pod, pvc)...)
@@ -109,6 +116,8 @@ func (s *state) checkMounting(pod *corev1.Pod, pvcs []*corev1.PersistentVolumeCl
 		f := explain(object, "A volume cannot be attached", failure)
 		if strings.Contains(failure, "Multi-Attach error") {
 			f.Code, f.Problem, f.Advice = AttachedElsewhere, "A volume is attached to another node.", "Stop the pod that uses it there."
+		} else if f.Code == OperationFailed && timedOut(failure) {
+			f.Code, f.Problem, f.Advice = AttachStalled, "A volume has not been attached in time.", adviceStalledAttach
 		}
 		return []Finding{f}
 	}
@@ -119,7 +128,7 @@ func (s *state) checkMounting(pod *corev1.Pod, pvcs []*corev1.PersistentVolumeCl
 		return []Finding{explain(object, "A raw block volume cannot be mapped into the pod", failure)}
 	}
 	for _, pvc := range pvcs {
-		if slices.ContainsFunc(s.attachmentsOf[pvc.Spec.VolumeName], func(va *storagev1.VolumeAttachment) bool { return va.Status.AttachError != nil }) {
+		if slices.ContainsFunc(s.attachmentsOf[pvc.Spec.VolumeName], func(va *storagev1.VolumeAttachment) bool { return va.Status.AttachError != nil || s.attachStalled(va) }) {
 			return nil // The PVC's finding covers it.
 		}
 	}

@@ -3,9 +3,13 @@ package doctor
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zonal-csi/zonal/internal/move"
 )
 
 const (
@@ -35,6 +39,17 @@ func (s *state) provisions(class *storagev1.StorageClass) bool {
 	return class.Provisioner == s.driver || (class.Provisioner == inTreeProvisioner && s.driver == migrationDriver)
 }
 
+// ownClasses leaves out the temporary classes of moves.
+func (s *state) ownClasses() []*storagev1.StorageClass {
+	return filter(s.classes.items, func(c *storagev1.StorageClass) bool {
+		return s.provisions(c) && !metav1.HasLabel(c.ObjectMeta, move.Key)
+	})
+}
+
+func (s *state) serves(pv *corev1.PersistentVolume) bool {
+	return (pv.Spec.CSI != nil && pv.Spec.CSI.Driver == s.driver) || pv.Annotations[migratedAnnotation] == s.driver
+}
+
 func bindsImmediately(class *storagev1.StorageClass) bool {
 	return class.VolumeBindingMode == nil || *class.VolumeBindingMode == storagev1.VolumeBindingImmediate
 }
@@ -42,7 +57,7 @@ func bindsImmediately(class *storagev1.StorageClass) bool {
 // ofOtherDriver tells whether a PVC is known to be another driver's. A PVC with no class may be meant for any driver.
 func (s *state) ofOtherDriver(pvc *corev1.PersistentVolumeClaim) bool {
 	if pv := s.volumeOf(pvc); pv != nil {
-		return (pv.Spec.CSI == nil || pv.Spec.CSI.Driver != s.driver) && pv.Annotations[migratedAnnotation] != s.driver
+		return !s.serves(pv) && !move.IsTemporary(pv)
 	}
 	if class := s.classOf(pvc); class != nil {
 		return !s.provisions(class)
@@ -51,8 +66,23 @@ func (s *state) ofOtherDriver(pvc *corev1.PersistentVolumeClaim) bool {
 }
 
 func (s *state) checkPVC(pvc *corev1.PersistentVolumeClaim) []Finding {
-	object := about("pvc", pvc)
+	object, m := about("pvc", pvc), s.moveOf(keyOf(pvc))
+	var earlier []Finding
+	if m == nil {
+		earlier = s.checkEarlierVolumes(pvc)
+	}
 	switch users := s.users[keyOf(pvc)]; {
+	case metav1.HasLabel(pvc.ObjectMeta, move.Key):
+		return []Finding{{
+			Severity: Note, Code: Moving, Object: object, Evidence: withoutWrapping(s.lastFailure(pvc, "ProvisioningFailed", "ProvisioningSucceeded")),
+			Problem: "It is a temporary PVC of a move.", Advice: "Leave it to the move. `kubectl zonal doctor -A` says whether that is still under way.",
+		}}
+	case m != nil && m.holds:
+		// Being Lost, deleted or unbound is part of the move. A detach that fails is not.
+		if m.record != nil {
+			return s.checkAttachments(m.record.Volume)
+		}
+		return nil
 	case pvc.DeletionTimestamp != nil && len(users) > 0:
 		return []Finding{{
 			Severity: Note, Code: Waiting, Object: object,
@@ -66,20 +96,36 @@ func (s *state) checkPVC(pvc *corev1.PersistentVolumeClaim) []Finding {
 			Advice:  "If `kubectl zonal volumes --orphans` shows its EBS volume, create the PersistentVolume again under that name.",
 		}}
 	case pvc.Status.Phase != corev1.ClaimBound:
-		return s.checkUnbound(pvc)
+		if slices.ContainsFunc(earlier, func(f Finding) bool { return f.Severity == Fault }) {
+			return earlier
+		}
+		return append(earlier, s.checkUnbound(pvc)...)
 	}
-	findings := append(s.checkExpansion(pvc), s.checkModification(pvc)...)
-	if pv := s.volumeOf(pvc); pv != nil && s.hasNoNodeIn(placeOfVolume(pv)) {
-		findings = append(findings, Finding{
+	return slices.Concat(earlier, s.checkExpansion(pvc), s.checkModification(pvc), s.checkZone(pvc), s.checkAttachments(pvc.Spec.VolumeName))
+}
+
+// checkZone finds a volume that no node can attach.
+func (s *state) checkZone(pvc *corev1.PersistentVolumeClaim) []Finding {
+	object, pv := about("pvc", pvc), s.volumeOf(pvc)
+	if pv == nil {
+		return nil
+	}
+	if s.hasNoNodeIn(placeOfVolume(pv)) {
+		return []Finding{{
 			Severity: s.severityOfUnusable(pvc), Code: NoNodeInZone, Object: object,
 			Problem: fmt.Sprintf("The volume is in %s, where the cluster has no node. Its nodes are in %s.", placeOfVolume(pv), inWords(zonesOf(s.nodes.items))),
-			Advice:  fmt.Sprintf("Add a node there, or move the volume: `kubectl zonal move %s -n %s --to-zone ZONE`.", pvc.Name, pvc.Namespace),
-		})
+			Advice:  "Add a node there, or " + s.adviceToMove(pvc, "ZONE") + ".",
+		}}
 	}
-	for _, va := range s.attachmentsOf[pvc.Spec.VolumeName] {
-		findings = append(findings, s.checkAttachment(va)...)
+	if nodes := placeOfVolume(pv).among(s.nodes.items); s.allDown(nodes) {
+		return []Finding{{
+			Severity: s.severityOfUnusable(pvc), Code: NoReadyNode, Object: object,
+			Problem: fmt.Sprintf("The volume is in %s, where no node is ready: there is only %s.", placeOfVolume(pv), named("node", nodes)),
+			Advice: "Bring a node back, or add one there. Or, once the volume is detached, " + s.adviceToMove(pvc, "ZONE") +
+				". If the whole zone is down, a VolumeMove with fromLatestSnapshot restores the newest snapshot elsewhere, and loses the writes since.",
+		}}
 	}
-	return findings
+	return nil
 }
 
 // severityOfUnusable is only a warning while no pod uses the PVC: an autoscaler may add a node once a pod does.
@@ -107,6 +153,9 @@ func (s *state) checkUnbound(pvc *corev1.PersistentVolumeClaim) []Finding {
 	if class != nil && s.hasNoNodeIn(placeOfClass(class)) {
 		findings = append(findings, s.classWithoutNodes(object, s.severityOfUnusable(pvc), class))
 	}
+	if source := s.checkSourceSnapshot(pvc); len(source) > 0 {
+		return append(findings, source...)
+	}
 	forPod := class != nil && !bindsImmediately(class) && pvc.Annotations[selectedNodeAnnotation] == ""
 	if forPod && len(s.users[keyOf(pvc)]) == 0 {
 		return append(findings, waiting("The volume is created once a pod uses the PVC, and no pod does yet.", "Start a pod that uses it.")...)
@@ -129,7 +178,7 @@ func (s *state) noClass(pvc *corev1.PersistentVolumeClaim) Finding {
 		problem = "The PVC has no StorageClass, and no PersistentVolume matches it."
 	}
 	advice := "Create a StorageClass for " + s.driver + "."
-	if ours := filter(s.classes.items, s.provisions); len(ours) > 0 {
+	if ours := s.ownClasses(); len(ours) > 0 {
 		advice = fmt.Sprintf("Create the class, or recreate the PVC with a class that exists. The driver has the %s.", named("class", ours))
 	}
 	return Finding{Severity: Fault, Code: NoClass, Object: about("pvc", pvc), Problem: problem, Advice: advice}

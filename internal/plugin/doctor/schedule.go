@@ -45,7 +45,9 @@ func describeConstraints(constraints []constraint) string {
 // checkScheduling narrows the nodes as the scheduler does, and names the step that leaves no node.
 func (s *state) checkScheduling(pod *corev1.Pod, pvcs []*corev1.PersistentVolumeClaim) []Finding {
 	constraints := s.constraintsOf(pvcs)
-	if slices.ContainsFunc(constraints, func(t constraint) bool { return s.hasNoNodeIn(t.place) }) {
+	if slices.ContainsFunc(constraints, func(t constraint) bool {
+		return s.hasNoNodeIn(t.place) || (t.bound && s.allDown(t.place.among(s.nodes.items)))
+	}) {
 		return nil // The PVC's finding covers it.
 	}
 	reachable := s.nodes.items
@@ -72,6 +74,12 @@ func (s *state) checkScheduling(pod *corev1.Pod, pvcs []*corev1.PersistentVolume
 		return []Finding{s.noNodeMatches(pod)}
 	case len(candidates) == 0:
 		return []Finding{s.zoneConflict(pod, constraints, wanted)}
+	case s.allDown(candidates):
+		return []Finding{{
+			Severity: Fault, Code: NoReadyNode, Object: object,
+			Problem: fmt.Sprintf("No node that the pod can use is ready: there is only %s.", named("node", candidates)),
+			Advice:  "Bring a node back, or add one that the pod can use.",
+		}}
 	case !slices.ContainsFunc(candidates, func(node *corev1.Node) bool { return !s.lacksPlugin(node.Name) }):
 		return []Finding{s.noPlugin(object, Fault, candidates[0].Name)}
 	}
@@ -113,7 +121,7 @@ func (s *state) zoneConflict(pod *corev1.Pod, constraints []constraint, wanted [
 		return f
 	}
 	pvc := constraints[i].pvc
-	f.Advice = fmt.Sprintf("Let the pod run in the volume's zone, or move the volume: `kubectl zonal move %s -n %s --to-zone %s`.", pvc.Name, pvc.Namespace, target)
+	f.Advice = "Let the pod run in the volume's zone, or " + s.adviceToMove(pvc, target) + "."
 	if class := s.classOf(pvc); class != nil && bindsImmediately(class) {
 		f.Code = ImmediateBinding
 		f.Problem += fmt.Sprintf(" StorageClass %s uses Immediate binding, so the zone was chosen without regard to the pod.", class.Name)

@@ -6,6 +6,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/zonal-csi/zonal/internal/move"
+	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
 // A subject is what one run examines.
@@ -14,12 +19,41 @@ type subject struct {
 	installation bool
 	pvcs         []*corev1.PersistentVolumeClaim
 	pods         []*corev1.Pod
+	volumeMoves  []*v1alpha1.VolumeMove
+	// names are those of the PVCs, with any that a move has deleted for the moment.
+	names map[types.NamespacedName]bool
+	// namespace is the one that goes with the installation, or "" for all.
+	namespace string
+}
+
+func (sub subject) covers(pvc types.NamespacedName) bool {
+	return sub.names[pvc] || (sub.installation && (sub.namespace == metav1.NamespaceAll || sub.namespace == pvc.Namespace))
+}
+
+// includes tells whether a VolumeMove was named, or has one of the subject's PVCs or pods to move.
+func (sub subject) includes(vm *v1alpha1.VolumeMove) bool {
+	source := types.NamespacedName{Namespace: vm.Namespace, Name: vm.Spec.Source.Name}
+	return slices.Contains(sub.volumeMoves, vm) ||
+		slices.ContainsFunc(pvcsOfMove(vm), func(pvc types.NamespacedName) bool { return sub.names[pvc] }) ||
+		(vm.Spec.Source.Kind == v1alpha1.MovePod && slices.ContainsFunc(sub.pods, func(pod *corev1.Pod) bool { return keyOf(pod) == source }))
+}
+
+func pvcsOfMove(vm *v1alpha1.VolumeMove) (pvcs []types.NamespacedName) {
+	if vm.Spec.Source.Kind == v1alpha1.MovePVC {
+		pvcs = append(pvcs, types.NamespacedName{Namespace: vm.Namespace, Name: vm.Spec.Source.Name})
+	}
+	for _, replica := range vm.Status.Replicas {
+		for _, name := range replica.PVCs {
+			pvcs = append(pvcs, types.NamespacedName{Namespace: vm.Namespace, Name: name})
+		}
+	}
+	return pvcs
 }
 
 // A target is the argument: a name, and the kinds that it may be of.
 type target struct {
-	name     string
-	pvc, pod bool
+	name                 string
+	pvc, pod, volumeMove bool
 }
 
 // parseTarget takes NAME, KIND/NAME or KIND NAME, as kubectl does.
@@ -35,20 +69,42 @@ func parseTarget(args []string) (target, error) {
 			name: name,
 			pvc:  slices.Contains([]string{"pvc", "persistentvolumeclaim", "persistentvolumeclaims"}, kind),
 			pod:  slices.Contains([]string{"po", "pod", "pods"}, kind),
+
+			volumeMove: slices.Contains([]string{"volumemove", "volumemoves"}, kind),
 		}
 	}
-	if t.name == "" || strings.Contains(t.name, "/") || (!t.pvc && !t.pod) {
-		return target{}, fmt.Errorf("cannot examine %q: give one NAME, pvc/NAME or pod/NAME, and its namespace with -n", strings.Join(args, " "))
+	if t.name == "" || strings.Contains(t.name, "/") || (!t.pvc && !t.pod && !t.volumeMove) {
+		return target{}, fmt.Errorf("cannot examine %q: give one NAME, pvc/NAME, pod/NAME or volumemove/NAME, and its namespace with -n", strings.Join(args, " "))
 	}
 	return t, nil
 }
 
 // everything is the installation, and all the PVCs and pods that were read.
 func (s *state) everything(namespace string) subject {
-	pvcs := filter(s.pvcs.items, func(c *corev1.PersistentVolumeClaim) bool { return !s.ofOtherDriver(c) })
-	return subject{
+	pvcs := filter(s.pvcs.items, func(c *corev1.PersistentVolumeClaim) bool {
+		return !s.ofOtherDriver(c) && !metav1.HasLabel(c.ObjectMeta, move.Key)
+	})
+	sub := subject{
 		description:  fmt.Sprintf("the installation, and %s in %s", counted(len(pvcs), "PVC"), describeNamespace(namespace)),
-		installation: true, pvcs: pvcs, pods: s.pods.items,
+		installation: true, pvcs: pvcs, pods: s.pods.items, namespace: namespace, names: map[types.NamespacedName]bool{},
+	}
+	for key := range s.records.ByPVC {
+		if sub.covers(key) {
+			sub.names[key] = true
+		}
+	}
+	sub.completeNames()
+	return sub
+}
+
+func (sub subject) completeNames() {
+	for _, pvc := range sub.pvcs {
+		sub.names[keyOf(pvc)] = true
+	}
+	for _, pod := range sub.pods {
+		for _, name := range pvcNames(pod) {
+			sub.names[types.NamespacedName{Namespace: pod.Namespace, Name: name}] = true
+		}
 	}
 }
 
@@ -61,7 +117,8 @@ func describeNamespace(namespace string) string {
 
 // find selects a PVC with its pods, or a pod with its PVCs, since either may be why the other waits.
 func (s *state) find(t target, namespace string) (sub subject, err error) {
-	var found []string
+	sub.names = map[types.NamespacedName]bool{}
+	found := s.findMoves(&sub, t, namespace)
 	for _, pvc := range s.pvcs.items {
 		if !t.pvc || pvc.Name != t.name {
 			continue
@@ -71,7 +128,7 @@ func (s *state) find(t target, namespace string) (sub subject, err error) {
 			continue
 		}
 		found = append(found, about("pvc", pvc).String())
-		sub.pvcs, sub.pods = append(sub.pvcs, pvc), append(sub.pods, s.users[keyOf(pvc)]...)
+		s.add(&sub, keyOf(pvc))
 	}
 	for _, pod := range s.pods.items {
 		if t.pod && pod.Name == t.name {
@@ -89,11 +146,40 @@ func (s *state) find(t target, namespace string) (sub subject, err error) {
 		sub.pvcs = append(sub.pvcs, pvcs...)
 	}
 	sub.description = inWords(found)
+	sub.completeNames()
 	return sub, nil
+}
+
+// findMoves selects a VolumeMove with its PVCs, or a PVC that a move has deleted for the moment.
+func (s *state) findMoves(sub *subject, t target, namespace string) (found []string) {
+	for key := range s.records.ByPVC {
+		if t.pvc && key.Name == t.name && s.pvcs.index[key] == nil && (namespace == metav1.NamespaceAll || key.Namespace == namespace) {
+			found = append(found, "pvc "+key.String())
+			s.add(sub, key)
+		}
+	}
+	sub.volumeMoves = filter(s.volumeMoves.items, func(vm *v1alpha1.VolumeMove) bool { return t.volumeMove && vm.Name == t.name })
+	for _, vm := range sub.volumeMoves {
+		found = append(found, about("volumemove", vm).String())
+		for _, key := range pvcsOfMove(vm) {
+			s.add(sub, key)
+		}
+	}
+	return found
+}
+
+// add selects a PVC, which need not exist, and its pods.
+func (s *state) add(sub *subject, key types.NamespacedName) {
+	sub.names[key], sub.pods = true, append(sub.pods, s.users[key]...)
+	if pvc := s.pvcs.index[key]; pvc != nil && !s.ofOtherDriver(pvc) {
+		sub.pvcs = append(sub.pvcs, pvc)
+	}
 }
 
 func (t target) kinds() string {
 	switch {
+	case t.volumeMove:
+		return "VolumeMove"
 	case !t.pod:
 		return "PVC"
 	case !t.pvc:
@@ -103,6 +189,7 @@ func (t target) kinds() string {
 }
 
 func (s *state) check(sub subject) (findings []Finding) {
+	findings = s.checkMoves(sub)
 	for _, pvc := range sub.pvcs {
 		findings = append(findings, s.checkPVC(pvc)...)
 	}

@@ -28,6 +28,10 @@ func named[T metav1.Object](noun string, objects []T) string {
 	for _, object := range objects {
 		names = append(names, object.GetName())
 	}
+	return listed(noun, names)
+}
+
+func listed(noun string, names []string) string {
 	if len(names) > 1 {
 		noun = plural(noun)
 	}

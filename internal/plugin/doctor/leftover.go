@@ -1,0 +1,56 @@
+package doctor
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// cleanUpGrace is how long a temporary object may take to be deleted.
+const cleanUpGrace = 5 * time.Minute
+
+// A temporary is an object that a move has created, and should delete.
+type temporary struct {
+	metav1.Object
+
+	kind, id string
+}
+
+// checkLeftovers finds temporary objects whose move is not under way. A new one may be of a move that began after the
+// records were read.
+func (s *state) checkLeftovers() (findings []Finding) {
+	for _, err := range s.records.Unreadable {
+		findings = append(findings, Finding{
+			Severity: Warning, Code: MoveLeftover, Object: Object{Kind: "csidriver", Name: s.driver},
+			Problem: "The record of a move is damaged, so the move cannot be resumed or cleaned up.", Evidence: err.Error(),
+			Advice: "Restore the annotation. Delete nothing of that move before you know which volume holds the data.",
+		})
+	}
+	if !s.volumes.known || len(findings) > 0 {
+		return findings
+	}
+	for _, t := range s.temporaries {
+		deleted := t.GetDeletionTimestamp()
+		if s.records.ByID[t.id] != nil || !s.olderThan(t.GetCreationTimestamp(), managerGrace) || (deleted != nil && !s.olderThan(*deleted, cleanUpGrace)) {
+			continue
+		}
+		target := t.kind + " " + t.GetName()
+		if t.GetNamespace() != "" {
+			target += " -n " + t.GetNamespace()
+		}
+		f := Finding{
+			Severity: Warning, Code: MoveLeftover, Object: about(t.kind, t),
+			Problem: fmt.Sprintf("It is a temporary object of move %s, which is no longer under way.", t.id),
+			Advice:  fmt.Sprintf("Run `kubectl delete %s`.", target),
+		}
+		switch {
+		case deleted != nil:
+			f.Advice = fmt.Sprintf("Its deletion waits for a finalizer: see `kubectl describe %s`.", target)
+		case t.kind == "pvc" || t.kind == "volumesnapshot" || t.kind == "volumesnapshotcontent":
+			f.Advice = fmt.Sprintf("It may hold a copy of the data. Once the moved PVC works, run `kubectl delete %s`.", target)
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}

@@ -1,0 +1,138 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
+)
+
+const (
+	managerLease = "zonal-manager"
+	// managerGrace allows for a change of leader, and for a clock that differs from the cluster's.
+	managerGrace = time.Minute
+)
+
+func adviceVolumeMove(namespace, name string) string {
+	return fmt.Sprintf("Follow it with `kubectl zonal move volumemove/%s -n %s`. Add --pause, --resume or --cancel, or --to-zone ZONE to retarget it.", name, namespace)
+}
+
+func underWay(replica v1alpha1.ReplicaMove) bool {
+	return replica.Phase == v1alpha1.ReplicaPreparing || isDown(replica)
+}
+
+func isDown(replica v1alpha1.ReplicaMove) bool {
+	return slices.Contains([]v1alpha1.ReplicaPhase{v1alpha1.ReplicaMoving, v1alpha1.ReplicaStarting, v1alpha1.ReplicaRollingBack}, replica.Phase)
+}
+
+// needsManager is false for a move that has ended, or is paused between two replicas.
+func needsManager(vm *v1alpha1.VolumeMove) bool {
+	switch {
+	case vm.DeletionTimestamp != nil:
+		return true
+	case vm.Status.Phase == v1alpha1.MoveSucceeded || vm.Status.Phase == v1alpha1.MoveCancelled:
+		return false
+	case vm.Status.ObservedGeneration != vm.Generation || slices.ContainsFunc(vm.Status.Replicas, isDown):
+		return true
+	}
+	return vm.Status.Phase != v1alpha1.MoveFailed && vm.Status.Phase != v1alpha1.MovePaused
+}
+
+func (s *state) checkVolumeMove(vm *v1alpha1.VolumeMove) []Finding {
+	f := Finding{Severity: Warning, Object: about("volumemove", vm), Evidence: vm.Status.Message, Advice: adviceVolumeMove(vm.Namespace, vm.Name)}
+	if slices.ContainsFunc(vm.Status.Replicas, isDown) {
+		f.Severity = Fault
+	}
+	if why, advice := s.whyUnserved(vm); why != "" {
+		return []Finding{{Severity: Fault, Code: NoManager, Object: f.Object, Problem: "The move cannot go on: " + why + ".", Advice: advice}}
+	}
+	if vm.Status.Phase == v1alpha1.MoveFailed && vm.Status.ObservedGeneration == vm.Generation {
+		f.Code, f.Problem = MoveFailed, "The move has failed, and is not retried by itself."
+		f.Advice = fmt.Sprintf("Fix the cause, and retry with `kubectl zonal move volumemove/%s -n %s --resume`. Or give --to-zone ZONE to retarget it, or --cancel.", vm.Name, vm.Namespace)
+		return []Finding{f}
+	}
+	if !needsManager(vm) {
+		return nil
+	}
+	f.Code = MoveStalled
+	deadline := time.Duration(cmp.Or(vm.Spec.ProgressDeadlineSeconds, 600))*time.Second + managerGrace
+	// The time of the latest progress, by any replica. A wait for another replica to be Ready has no deadline.
+	latest := vm.CreationTimestamp
+	for _, replica := range vm.Status.Replicas {
+		if last := replica.LastProgressTime; underWay(replica) && last != nil && s.olderThan(*last, deadline) {
+			f.Problem = fmt.Sprintf("Replica %s is %s, and has made no progress for %s.", replica.Name, replica.Phase, s.age(*last))
+			f.Evidence = cmp.Or(replica.Message, f.Evidence)
+			return []Finding{f}
+		}
+		for _, t := range []*metav1.Time{replica.LastProgressTime, replica.CompletionTime} {
+			if t != nil && latest.Before(t) {
+				latest = *t
+			}
+		}
+	}
+	if !slices.ContainsFunc(vm.Status.Replicas, underWay) && s.olderThan(latest, deadline) {
+		f.Problem = fmt.Sprintf("The move has not begun its next replica for %s.", s.age(latest))
+		return []Finding{f}
+	}
+	return nil
+}
+
+// whyUnserved says why no manager acts on a VolumeMove that needs one, from whatever the user may read.
+func (s *state) whyUnserved(vm *v1alpha1.VolumeMove) (why, advice string) {
+	if !needsManager(vm) {
+		return "", ""
+	}
+	if why, advice = s.whyNoManager(); why == "" && vm.Status.Phase == "" && s.olderThan(vm.CreationTimestamp, managerGrace) {
+		return "no manager has seen it in " + s.age(vm.CreationTimestamp), s.adviceManagerLogs()
+	}
+	return why, advice
+}
+
+func (s *state) whyNoManager() (why, advice string) {
+	args := managerArgs(s.controllers.items)
+	if len(s.controllers.items) > 0 && args == nil {
+		return "the controller has no manager with --enable-volume-moves",
+			"Turn volume moves on: add the kustomize components manager and volume-moves, or their setting in Helm or the ZonalDriver."
+	}
+	for _, lease := range s.managerLeases.items {
+		if renewed := lease.Spec.RenewTime; renewed != nil && s.olderThan(metav1.Time(*renewed), managerGrace) && !slices.Contains(args, "--leader-elect=false") {
+			return "no manager has renewed its Lease for " + s.age(metav1.Time(*renewed)), s.adviceManagerLogs()
+		}
+	}
+	return "", ""
+}
+
+func (s *state) adviceManagerLogs() string {
+	return fmt.Sprintf("Check that the manager runs with --enable-volume-moves, and see `kubectl logs -n %s -l app=%s -c manager`.", s.driverNamespace(), controllerName)
+}
+
+// managerArgs returns the arguments of the manager that serves moves, or nil if there is none.
+func managerArgs(controllers []*appsv1.Deployment) []string {
+	for _, d := range controllers {
+		if i := slices.IndexFunc(d.Spec.Template.Spec.Containers, servesMoves); i >= 0 {
+			return d.Spec.Template.Spec.Containers[i].Args
+		}
+	}
+	return nil
+}
+
+func servesMoves(c corev1.Container) bool {
+	return slices.ContainsFunc(c.Args, func(arg string) bool {
+		name, value, _ := strings.Cut(arg, "=")
+		return name == "--enable-volume-moves" && value != "false"
+	})
+}
+
+func (s *state) driverNamespace() string {
+	if len(s.controllers.items) == 1 {
+		return s.controllers.items[0].Namespace
+	}
+	return metav1.NamespaceSystem
+}
