@@ -4,6 +4,7 @@ kind: Kustomization
 resources:
   - namespace.yaml
   - zonal-csi.github.io_zonaldrivers.yaml
+  - zonal-csi.github.io_volumemoves.yaml
   - rbac.yaml
   - deployment.yaml
   - service.yaml

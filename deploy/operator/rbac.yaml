@@ -33,6 +33,9 @@ rules:
       - ebs-external-provisioner-role
       - ebs-external-resizer-role
       - ebs-external-snapshotter-role
+      - zonal-volume-moves
+      - zonal-volume-moves-edit
+      - zonal-volume-moves-view
     verbs: [get, update, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]
@@ -42,6 +45,7 @@ rules:
       - ebs-csi-provisioner-binding
       - ebs-csi-resizer-binding
       - ebs-csi-snapshotter-binding
+      - zonal-volume-moves
     verbs: [get, update, delete]
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers]
@@ -104,6 +108,35 @@ rules:
   - apiGroups: [snapshot.storage.k8s.io]
     resources: [volumesnapshotcontents/status]
     verbs: [update, patch]
+
+  # What spec.manager.volumeMoves grants besides, to the manager and to users. The operator itself only lists VolumeMoves.
+  - apiGroups: [zonal-csi.github.io]
+    resources: [volumemoves]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [zonal-csi.github.io]
+    resources: [volumemoves/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [update]
+  - apiGroups: [apps]
+    resources: [statefulsets, deployments]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [resourcequotas, events]
+    verbs: [list]
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshotcontents]
+    verbs: [create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -141,6 +174,7 @@ rules:
       - ebs-csi-controller
       - ebs-csi-controller-attacher
       - ebs-csi-controller-liveness-probe
+      - ebs-csi-controller-manager
       - ebs-csi-controller-provisioner
       - ebs-csi-controller-resizer
       - ebs-csi-controller-snapshotter
@@ -169,11 +203,11 @@ rules:
     verbs: [list, watch, create]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles]
-    resourceNames: [ebs-csi-leases-role, ebs-csi-controller-scc, ebs-csi-node-scc]
+    resourceNames: [ebs-csi-leases-role, ebs-csi-controller-scc, ebs-csi-node-scc, zonal-manager, zonal-volume-moves]
     verbs: [get, update, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings]
-    resourceNames: [ebs-csi-leases-rolebinding, ebs-csi-controller-scc, ebs-csi-node-scc]
+    resourceNames: [ebs-csi-leases-rolebinding, ebs-csi-controller-scc, ebs-csi-node-scc, zonal-manager, zonal-volume-moves]
     verbs: [get, update, delete]
 
   # The operator watches this one Secret by a field selector, and may not change it.
@@ -192,6 +226,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update, delete]
+  # Held only to be granted, for spec.manager.volumeMoves.
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshots]
+    verbs: [create, patch, delete]
   # Held only to be granted, on OpenShift.
   - apiGroups: [security.openshift.io]
     resources: [securitycontextconstraints]

@@ -41,17 +41,18 @@ type cluster struct {
 	deadNode bool
 }
 
-func newCluster(t *testing.T) *cluster {
+// newCluster serves the given kinds too, as if by their CRDs.
+func newCluster(t *testing.T, more ...schema.GroupVersionKind) *cluster {
 	c, scheme := &cluster{T: t}, runtime.NewScheme()
 	testutil.NoError(c, errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)))
-	// As if by their CRDs.
 	for _, kind := range []schema.GroupVersionKind{
 		snapshotClasses().GroupVersion().WithKind("VolumeSnapshot"), {Group: "groupsnapshot.storage.k8s.io", Version: "v1beta2", Kind: "VolumeGroupSnapshot"},
 	} {
-		for _, name := range []string{kind.Kind, kind.Kind + "Content"} {
-			scheme.AddKnownTypeWithName(kind.GroupVersion().WithKind(name), &object{})
-			scheme.AddKnownTypeWithName(kind.GroupVersion().WithKind(name+"List"), &unstructured.UnstructuredList{})
-		}
+		more = append(more, kind, kind.GroupVersion().WithKind(kind.Kind+"Content"))
+	}
+	for _, kind := range more {
+		scheme.AddKnownTypeWithName(kind, &object{})
+		scheme.AddKnownTypeWithName(kind.GroupVersion().WithKind(kind.Kind+"List"), &unstructured.UnstructuredList{})
 	}
 	c.api = fake.NewClientBuilder().WithScheme(scheme).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme)).
 		WithStatusSubresource(&v1alpha1.ZonalDriver{}).Build()

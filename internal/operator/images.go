@@ -66,6 +66,7 @@ func (r *renderer) imageOf(container *corev1.Container, images v1alpha1.Images) 
 	related := func(name string) string { return r.getenv("RELATED_IMAGE_" + name) }
 	from := map[string]source{
 		pluginName:              {r.driverImage, images.Driver},
+		managerName:             {r.driverImage, images.Driver},
 		"csi-provisioner":       {related("PROVISIONER"), images.Provisioner},
 		"csi-attacher":          {related("ATTACHER"), images.Attacher},
 		"csi-resizer":           {related("RESIZER"), images.Resizer},

@@ -33,6 +33,7 @@ func (r *reconciler) pendingWork(ctx context.Context) (reason, message string, e
 		find                  func(context.Context) ([]string, error)
 		reason, while, remedy string
 	}{
+		{r.pendingMoves, movesUnderWay, "volumes are being moved", "Let the moves finish, cancel them"},
 		{r.attachedVolumes, "VolumesAttached", "volumes are attached", "Stop their pods"},
 		{r.pendingVolumes, "VolumesPending", "volumes are to be created or deleted", "If this persists, delete the pod or pending PVC, give the PV the reclaim policy Retain"},
 		{r.pendingSnapshots, "SnapshotsPending", "snapshots are to be created or deleted", "If this persists, see their events"},

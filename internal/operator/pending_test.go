@@ -45,6 +45,9 @@ func TestUninstallWaitsForWhatOnlyTheDriverCanFinish(t *testing.T) {
 			"volumeHandle: vol-1", "volumeHandles: [vol-1]", "snapshotHandle", "volumeGroupSnapshotHandle")
 		return []string{asGroup.Replace(manifests[0]), asGroup.Replace(manifests[1])}
 	}
+	moved := func(record string) []string {
+		return []string{pvManifest(ourSource, "Retain", "Released", "labels: {zonal-csi.github.io/move: a}, annotations: {zonal-csi.github.io/move: '"+record+"'}")}
+	}
 	renderer := newRenderer(nil) // It keeps the manifests that it has built.
 	for name, test := range map[string]struct {
 		manifests []string
@@ -72,12 +75,20 @@ func TestUninstallWaitsForWhatOnlyTheDriverCanFinish(t *testing.T) {
 		"a deleted group":                   {group(snapshotManifests("Delete", taken, terminating, "")), "VolumeGroupSnapshotContent content-a (being deleted)"},
 		"a group with no id yet":            {group(snapshotManifests("Delete", "", "", "")), "VolumeGroupSnapshotContent content-a (being created)"},
 
-		"a bound PVC":                  {[]string{bound, claim}, ""},
-		"a retained PV":                {[]string{pvManifest(ourSource, "Retain", "Released", "")}, ""},
-		"another driver's PV":          {[]string{pvManifest("csi: {driver: efs.csi.aws.com}", "Delete", "Released", "")}, ""},
-		"a PVC that waits for its pod": {[]string{pvcManifest("storageClassName: zonal", provisioned+"}")}, ""},
-		"a snapshot and a group":       {append(snapshotManifests("Delete", taken, "", ""), group(snapshotManifests("Delete", taken, "", ""))...), ""},
-		"a retained snapshot":          {snapshotManifests("Retain", taken, terminating, ""), ""},
+		"a pending VolumeMove": {[]string{moveManifest("Pending")}, "VolumeMove db/pg (Pending)"},
+		"a paused VolumeMove":  {[]string{moveManifest("Paused")}, "VolumeMove db/pg (Paused)"},
+		"a move by the plugin": {moved(`{"reached": "fenced", "claim": {"metadata": {"namespace": "db", "name": "data"}}}`), "PVC db/data (on PV pv-a)"},
+		"a damaged record":     {moved("{"), "PV pv-a (its move's record cannot be read)"},
+
+		"a volume that a move keeps":            {moved(`{"reached": "finished"}`), ""},
+		"a failed VolumeMove":                   {[]string{moveManifest("Failed")}, ""},
+		"a VolumeMove that no manager has seen": {[]string{moveManifest("")}, ""},
+		"a bound PVC":                           {[]string{bound, claim}, ""},
+		"a retained PV":                         {[]string{pvManifest(ourSource, "Retain", "Released", "")}, ""},
+		"another driver's PV":                   {[]string{pvManifest("csi: {driver: efs.csi.aws.com}", "Delete", "Released", "")}, ""},
+		"a PVC that waits for its pod":          {[]string{pvcManifest("storageClassName: zonal", provisioned+"}")}, ""},
+		"a snapshot and a group":                {append(snapshotManifests("Delete", taken, "", ""), group(snapshotManifests("Delete", taken, "", ""))...), ""},
+		"a retained snapshot":                   {snapshotManifests("Retain", taken, terminating, ""), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)

@@ -139,14 +139,20 @@ func (r *reconciler) install(ctx context.Context, p *pass) error {
 		return err
 	}
 	var cluster facts
-	var noSnapshots, noOpenShift error
+	var noSnapshots, noMoves, noOpenShift error
+	cluster.volumeMoves, noMoves = r.serves(volumeMoves())
 	cluster.snapshots, noSnapshots = r.serves(snapshotClasses())
 	cluster.openShift, noOpenShift = r.serves(schema.GroupVersionKind{Group: "security.openshift.io", Version: "v1", Kind: "SecurityContextConstraints"})
-	if err := cmp.Or(noSnapshots, noOpenShift); err != nil {
+	if err := cmp.Or(noSnapshots, noMoves, noOpenShift); err != nil {
 		return err
 	}
-	// An invalid Secret blocks rollouts: a running controller keeps its last valid backends, but a new one would not start.
 	spec := p.resource.Spec
+	moves, err := r.movesThatKeepTheManager(ctx, spec.Manager)
+	if err != nil {
+		return err
+	}
+	spec.Manager.VolumeMoves.Enabled = spec.Manager.VolumeMoves.Enabled || len(moves) > 0
+	// An invalid Secret blocks rollouts: a running controller keeps its last valid backends, but a new one would not start.
 	p.fail(invalidSecret, cluster.readFromSecret(secret, string(p.resource.UID)))
 	wanted, err := r.renderer.render(spec, cluster)
 	if p.fail(invalidSpec, err); err == nil {
@@ -173,6 +179,9 @@ func (r *reconciler) install(ctx context.Context, p *pass) error {
 	if spec.VolumeSnapshotClass != nil && !cluster.snapshots {
 		p.fail(invalidSpec, errors.New("spec.volumeSnapshotClass needs the snapshot CRDs, which the cluster does not have"))
 	}
+	if spec.Manager.VolumeMoves.Enabled {
+		p.fail(invalidSpec, cluster.checkVolumeMoves())
+	}
 	if err := r.setFinalizer(ctx, p.resource, controllerutil.AddFinalizer); err != nil {
 		return err
 	}
@@ -181,7 +190,11 @@ func (r *reconciler) install(ctx context.Context, p *pass) error {
 			return err
 		}
 	}
-	return r.apply(ctx, p, wanted)
+	err = r.apply(ctx, p, wanted)
+	if len(moves) > 0 && p.waiting == "" {
+		p.waitingReason, p.waiting = movesUnderWay, "The manager stays until these have ended: "+summarize(moves)+". Wait for them, or cancel them."
+	}
+	return err
 }
 
 // withoutForeign returns nil if another installation blocks ours. Once ours is installed, an object that has

@@ -25,7 +25,7 @@ const (
 
 // facts are what rendering needs to know about the cluster.
 type facts struct {
-	snapshots, openShift bool
+	snapshots, volumeMoves, openShift bool
 	// credentials is a digest of the keys that the controller reads only when it starts.
 	credentials string
 	backends    []backendsfile.Backend
@@ -50,7 +50,7 @@ func (r *renderer) render(spec v1alpha1.ZonalDriverSpec, cluster facts) (objects
 		}
 	}
 	slices.Sort(components)
-	all, err := r.manifests.build(components, path.Clean(spec.Node.KubeletDir))
+	all, err := r.manifests.build(append(components, managerComponents(spec.Manager, cluster)...), path.Clean(spec.Node.KubeletDir))
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (r *renderer) render(spec v1alpha1.ZonalDriverSpec, cluster facts) (objects
 	if spec.RoleARN != "" {
 		account.SetAnnotations(with(account.GetAnnotations(), map[string]string{roleAnnotation: spec.RoleARN}))
 	}
-	if all, err = withClasses(append(all, nodeConfig), spec); err != nil {
+	if all, err = withClasses(append(withoutCRDs(all), nodeConfig), spec); err != nil {
 		return nil, err
 	}
 	return ordered(all)
@@ -171,7 +171,10 @@ func (r *renderer) configurePod(pod *corev1.PodSpec, spec v1alpha1.ZonalDriverSp
 		if v := slices.IndexFunc(container.Args, func(arg string) bool { return strings.HasPrefix(arg, "--v=") }); v >= 0 && spec.LogLevel != nil {
 			container.Args[v] = fmt.Sprintf("--v=%d", *spec.LogLevel)
 		}
-		if container.Name == pluginName {
+		switch container.Name {
+		case managerName:
+			resources = spec.Manager.Resources
+		case pluginName:
 			resources = own.Resources
 			container.Args = append(container.Args, topologyFlags(spec.Topology)...)
 			for _, variable := range own.Env {

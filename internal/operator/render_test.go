@@ -22,7 +22,7 @@ func newRenderer(env map[string]string) *renderer {
 
 func (r *renderer) try(spec string, secret map[string][]byte) (objects, error) {
 	var parsed v1alpha1.ZonalDriverSpec
-	cluster := facts{snapshots: true}
+	cluster := facts{snapshots: true, volumeMoves: true}
 	if err := yaml.UnmarshalStrict([]byte(spec), &parsed); err != nil {
 		panic(err)
 	}
@@ -62,6 +62,8 @@ func TestEachChangeReachesOnlyThePodsThatNeedIt(t *testing.T) {
 		{spec: "controller: {tolerations: []}", restarts: "controller"},
 		{spec: "controller: {replicas: 3}"},
 		{spec: "controller: {sidecarResources: {}}", restarts: "controller"},
+		{spec: movesOn, restarts: "controller"},
+		{spec: "manager: {volumeMoves: {enabled: false}, resources: {}}"},
 		{spec: "node: {nodeAffinity: {}}", restarts: "node"},
 		{spec: "node: {kubeletDir: /data/kubelet}", restarts: "node"},
 		{spec: "node: {kubeletDir: /var/lib/kubelet/}"},

@@ -65,10 +65,14 @@ func (r *reconciler) removeAll(ctx context.Context, all objects) (err error) {
 	return err
 }
 
-// removeLeases deletes the Leases that the sidecars create, which have no owner.
+// removeLeases deletes the Leases that the sidecars and the manager create, which have no owner.
 func (r *reconciler) removeLeases(ctx context.Context) (err error) {
+	names := []string{managerLease}
 	for _, sidecar := range kube.Sidecars() {
-		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: sidecar.Lease(driverName)}}
+		names = append(names, sidecar.Lease(driverName))
+	}
+	for _, name := range names {
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 		err = errors.Join(err, client.IgnoreNotFound(r.client.Delete(ctx, lease)))
 	}
 	return err

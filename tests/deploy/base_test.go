@@ -54,7 +54,7 @@ func TestControllerOutlivesAZoneAndADrain(t *testing.T) {
 }
 
 func TestControllerIsUnprivileged(t *testing.T) {
-	pod := kustomized(t, components(t)).controller(t)
+	pod := kustomized(t, append(components(t), managerComponents()...)).controller(t)
 	if !*pod.SecurityContext.RunAsNonRoot || pod.HostNetwork {
 		t.Errorf("got %v", pod.SecurityContext)
 	}

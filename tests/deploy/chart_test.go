@@ -150,7 +150,7 @@ func TestChartFitsWhatTheClusterHas(t *testing.T) {
 			t.Errorf("the monitor of %s selects %q (%v)", key, app, err)
 		}
 	}
-	equal(t, len(monitored.keys("ServiceMonitor")), 7)
+	equal(t, len(monitored.keys("ServiceMonitor")), 8)
 }
 
 func TestAForcedSnapshotterBringsNoClassThatTheClusterWouldReject(t *testing.T) {

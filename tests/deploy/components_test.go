@@ -69,12 +69,12 @@ func TestOnlyOfflineExpansionLetsTheResizerWatchPods(t *testing.T) {
 }
 
 func TestEachMetricsServiceReachesAContainerThatListens(t *testing.T) {
-	o := kustomized(t, []string{"metrics", "snapshots"})
+	o := kustomized(t, withMoves("metrics"))
 	listening := map[string]int32{}
 	for app, pod := range map[string]corev1.PodSpec{"ebs-csi-controller": o.controller(t), "ebs-csi-node": o.node(t)} {
 		for _, c := range pod.Containers {
 			for _, port := range c.Ports {
-				address := flagValue(c, "--http-endpoint=") + flagValue(c, "--metrics-address=")
+				address := flagValue(c, "--http-endpoint=") + flagValue(c, "--metrics-address=") + flagValue(c, "--metrics-bind-address=")
 				if strings.HasPrefix(port.Name, "metrics") && address == ":"+strconv.Itoa(int(port.ContainerPort)) {
 					listening[app+"/"+port.Name] = port.ContainerPort
 				}
@@ -87,7 +87,7 @@ func TestEachMetricsServiceReachesAContainerThatListens(t *testing.T) {
 		served[service.Selector["app"]+"/"+service.Ports[0].TargetPort.StrVal] = service.Ports[0].Port
 	}
 	equal(t, served, listening)
-	equal(t, len(served), 7)
+	equal(t, len(served), 8)
 }
 
 func TestNVMeMetricsFollowKubeletsDirectory(t *testing.T) {

@@ -58,7 +58,7 @@ func (r rights) mustCover(t *testing.T, namespace string, rule rbacv1.PolicyRule
 }
 
 func TestOperatorHoldsEveryRuleThatItGrants(t *testing.T) {
-	held, driver := operatorRights(t), kustomized(t, components(t))
+	held, driver := operatorRights(t), kustomized(t, append(components(t), managerComponents()...))
 	for _, key := range driver.keys("Role", "ClusterRole") {
 		role := get[rbacv1.Role](t, driver, key)
 		for _, rule := range role.Rules {
@@ -69,8 +69,12 @@ func TestOperatorHoldsEveryRuleThatItGrants(t *testing.T) {
 
 func TestOperatorMayKeepEveryObjectOfTheDriver(t *testing.T) {
 	held := operatorRights(t)
-	for _, fields := range kustomized(t, []string{"snapshots", "openshift", "metrics", "offline-expansion", "kubelet-dir"}) {
+	for _, fields := range kustomized(t, withMoves("openshift", "metrics", "offline-expansion", "kubelet-dir")) {
 		object := unstructured.Unstructured{Object: fields}
+		if object.GetKind() == "CustomResourceDefinition" { // It is installed with the operator.
+			equal(t, build(t, operatorManifests)[moveCRDKey]["spec"], fields["spec"])
+			continue
+		}
 		resource := strings.ToLower(object.GetKind())
 		if strings.HasSuffix(resource, "s") {
 			resource += "e"

@@ -41,13 +41,17 @@ func components(t *testing.T) []string {
 	})
 }
 
-func build(t *testing.T, dir string) objects {
-	t.Helper()
+func kustomize(dir string) ([]byte, error) {
 	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
 	if err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
-	documents, err := resources.AsYaml()
+	return resources.AsYaml()
+}
+
+func build(t *testing.T, dir string) objects {
+	t.Helper()
+	documents, err := kustomize(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,6 +66,12 @@ func kustomized(t *testing.T, components []string) objects {
 
 // kustomizedOver renders a user's own kustomization over a folder of deploy/kubernetes.
 func kustomizedOver(t *testing.T, folder string, components []string, patches ...types.Patch) objects {
+	t.Helper()
+	return build(t, kustomization(t, folder, components, patches...))
+}
+
+// kustomization writes it, and returns its folder.
+func kustomization(t *testing.T, folder string, components []string, patches ...types.Patch) string {
 	t.Helper()
 	dir := t.TempDir()
 	if err := os.CopyFS(filepath.Join(dir, "zonal"), os.DirFS(manifests)); err != nil {
@@ -78,7 +88,7 @@ func kustomizedOver(t *testing.T, folder string, components []string, patches ..
 	if err := os.WriteFile(filepath.Join(dir, "kustomization.yaml"), data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return build(t, dir)
+	return dir
 }
 
 func needHelm(t *testing.T) {

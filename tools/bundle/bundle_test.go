@@ -40,9 +40,14 @@ func TestCommittedBundlePassesOperatorFrameworksValidators(t *testing.T) {
 	if got := csv.Annotations["categories"]; got != "Storage" {
 		t.Errorf("the category is %q", got)
 	}
-	descriptors := csv.Spec.CustomResourceDefinitions.Owned[0].SpecDescriptors
+	owned := csv.Spec.CustomResourceDefinitions.Owned
+	if len(owned) != 2 || owned[0].Kind != "ZonalDriver" || owned[1].Kind != "VolumeMove" {
+		t.Fatalf("the bundle owns %v", owned)
+	}
+	descriptors := owned[0].SpecDescriptors
 	for path, widget := range map[string]string{
 		"adopt": "booleanSwitch", "controller.replicas": "podCount", "config.nodes[0].volumeAttachLimit": "number",
+		"manager.volumeMoves.enabled": "booleanSwitch",
 	} {
 		if !slices.ContainsFunc(descriptors, func(d olm.SpecDescriptor) bool {
 			return d.Path == path && d.Description != "" && slices.Contains(d.XDescriptors, console+widget)

@@ -20,13 +20,16 @@ Create a ZonalDriver named cluster. An empty spec gives a working driver in kube
 StorageClass named zonal. The controller needs an AWS identity: the nodes' role, spec.roleARN, or
 key_id and access_key in the Secret aws-secret in kube-system.
 
+With spec.manager.volumeMoves.enabled, a VolumeMove moves a workload's volumes to another Availability
+Zone or StorageClass.
+
 To uninstall, delete the ZonalDriver before the operator. It waits while volumes are attached, and
 never deletes a volume or snapshot.
 `
 )
 
 func clusterServiceVersion(src *source, version semver.Version) (*olm.ClusterServiceVersion, error) {
-	examples, err := json.Marshal([]json.RawMessage{src.sample})
+	examples, err := json.Marshal(src.samples)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +45,7 @@ func clusterServiceVersion(src *source, version semver.Version) (*olm.ClusterSer
 				"description":    summary,
 				// The API only gains fields, so any earlier release can upgrade straight to this one.
 				"olm.skipRange": "<" + version.String(),
-				"operatorframework.io/initialization-resource": string(src.sample),
+				"operatorframework.io/initialization-resource": string(src.samples[0]),
 				"operatorframework.io/suggested-namespace":     src.deployment.Namespace,
 				"features.operators.openshift.io/csi":          "true",
 				"features.operators.openshift.io/proxy-aware":  "true",
@@ -99,18 +102,23 @@ func strategy(src *source) olm.StrategyDetailsDeployment {
 }
 
 func ownedResources(src *source) (owned []olm.CRDDescription) {
-	for _, version := range src.crd.Spec.Versions {
-		schema := version.Schema.OpenAPIV3Schema
-		owned = append(owned, olm.CRDDescription{
-			Name: src.crd.Name, Version: version.Name, Kind: src.crd.Spec.Names.Kind,
-			DisplayName: words(src.crd.Spec.Names.Kind), Description: oneLine(schema.Description),
-			Resources: []olm.APIResourceReference{
-				{Kind: "Deployment", Version: "v1"}, {Kind: "DaemonSet", Version: "v1"},
-				{Kind: "CSIDriver", Version: "v1"}, {Kind: "StorageClass", Version: "v1"},
-			},
-			SpecDescriptors:   specDescriptors(schema.Properties["spec"]),
-			StatusDescriptors: statusDescriptors(schema.Properties["status"]),
-		})
+	// The kinds that the console lists under an object.
+	resources := map[string][]olm.APIResourceReference{
+		"ZonalDriver": {
+			{Kind: "Deployment", Version: "v1"}, {Kind: "DaemonSet", Version: "v1"},
+			{Kind: "CSIDriver", Version: "v1"}, {Kind: "StorageClass", Version: "v1"},
+		},
+	}
+	for _, crd := range src.crds {
+		for _, version := range crd.Spec.Versions {
+			kind, schema := crd.Spec.Names.Kind, version.Schema.OpenAPIV3Schema
+			owned = append(owned, olm.CRDDescription{
+				Name: crd.Name, Version: version.Name, Kind: kind,
+				DisplayName: words(kind), Description: oneLine(schema.Description), Resources: resources[kind],
+				SpecDescriptors:   specDescriptors(schema.Properties["spec"]),
+				StatusDescriptors: statusDescriptors(schema.Properties["status"]),
+			})
+		}
 	}
 	return owned
 }

@@ -24,12 +24,12 @@ func layout(src *source, version semver.Version) (map[string][]byte, error) {
 	service := src.service.DeepCopy()
 	service.Namespace = "" // OLM puts it beside the operator.
 
+	objects := map[string]runtime.Object{packageName + ".clusterserviceversion": csv, service.Name + ".service": service}
+	for _, crd := range src.crds {
+		objects[crd.Name+".crd"] = &crd
+	}
 	files := map[string][]byte{}
-	for name, object := range map[string]runtime.Object{
-		packageName + ".clusterserviceversion": csv,
-		src.crd.Name + ".crd":                  &src.crd,
-		service.Name + ".service":              service,
-	} {
+	for name, object := range objects {
 		if files["manifests/"+name+".yaml"], err = manifest(object); err != nil {
 			return nil, err
 		}

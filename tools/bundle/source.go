@@ -18,12 +18,13 @@ import (
 
 // source is what the bundle is made from.
 type source struct {
-	crd        apiextensionsv1.CustomResourceDefinition
+	crds       []apiextensionsv1.CustomResourceDefinition
 	deployment appsv1.Deployment
 	service    corev1.Service
 	// roles holds ClusterRoles too, which have no namespace.
-	roles  []rbacv1.Role
-	sample json.RawMessage
+	roles []rbacv1.Role
+	// samples has one for each CRD, the ZonalDriver first.
+	samples []json.RawMessage
 	// images are by their names among the related images.
 	images map[string]string
 }
@@ -39,12 +40,15 @@ func load(deploy string) (*source, error) {
 			return nil, fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
-	sample, err := os.ReadFile(filepath.Clean(filepath.Join(deploy, "operator", "sample.yaml")))
-	if err != nil {
-		return nil, err
-	}
-	if src.sample, err = yaml.YAMLToJSON(sample); err != nil {
-		return nil, err
+	for _, name := range []string{"sample.yaml", "sample-volumemove.yaml"} {
+		sample, err := os.ReadFile(filepath.Clean(filepath.Join(deploy, "operator", name)))
+		if err != nil {
+			return nil, err
+		}
+		if sample, err = yaml.YAMLToJSON(sample); err != nil {
+			return nil, err
+		}
+		src.samples = append(src.samples, sample)
 	}
 	if src.images, err = driverImages(deploy); err != nil {
 		return nil, err
@@ -56,7 +60,8 @@ func load(deploy string) (*source, error) {
 func (s *source) add(object *resource.Resource) error {
 	switch object.GetKind() {
 	case "CustomResourceDefinition":
-		return decode(object, &s.crd)
+		s.crds = append(s.crds, apiextensionsv1.CustomResourceDefinition{})
+		return decode(object, &s.crds[len(s.crds)-1])
 	case "Deployment":
 		return decode(object, &s.deployment)
 	case "Service":

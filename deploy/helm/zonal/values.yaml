@@ -171,6 +171,18 @@ controller:
   # The driver lacks this feature, and the chart rejects enabling it.
   volumeModificationFeature: {enabled: false}
 
+# zonal-manager, a container of the controller's pod. It runs, from the driver's image, if any feature is enabled.
+manager:
+  # Carries out VolumeMoves. The cluster needs the snapshot CRDs and controller.
+  volumeMoves:
+    enabled: false
+  logLevel: 2
+  additionalArgs: []
+  env: []
+  # If empty, these two are the controller's resources and containerSecurityContext.
+  resources: {}
+  securityContext: {}
+
 node:
   enableLinux: true
   kubeletPath: /var/lib/kubelet

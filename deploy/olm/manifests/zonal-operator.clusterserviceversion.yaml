@@ -3,7 +3,7 @@ apiVersion: operators.coreos.com/v1alpha1
 kind: ClusterServiceVersion
 metadata:
   annotations:
-    alm-examples: '[{"apiVersion":"zonal-csi.github.io/v1alpha1","kind":"ZonalDriver","metadata":{"name":"cluster"},"spec":{}}]'
+    alm-examples: '[{"apiVersion":"zonal-csi.github.io/v1alpha1","kind":"ZonalDriver","metadata":{"name":"cluster"},"spec":{}},{"apiVersion":"zonal-csi.github.io/v1alpha1","kind":"VolumeMove","metadata":{"name":"postgres"},"spec":{"source":{"kind":"StatefulSet","name":"postgres","ordinals":[0]},"zone":"us-west-2b"}}]'
     capabilities: Seamless Upgrades
     categories: Storage
     containerImage: localhost/zonal-operator:dev
@@ -243,7 +243,7 @@ spec:
         path: controller.resources
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:resourceRequirements
-      - description: SidecarResources replace those of every other container.
+      - description: SidecarResources replace those of every sidecar.
         displayName: Sidecar Resources
         path: controller.sidecarResources
         x-descriptors:
@@ -371,12 +371,31 @@ spec:
           With None, a volume that is detached by hand stays detached.
         displayName: List Volumes
         path: listVolumes
-      - description: LogLevel is the verbosity of the driver and its sidecars. The
-          default, 2, logs each volume call.
+      - description: LogLevel is the verbosity of the driver, its sidecars and the
+          manager. The default, 2, logs each volume call.
         displayName: Log Level
         path: logLevel
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:number
+      - description: Manager configures zonal-manager, a container of the controller's
+          pod. It runs if any of its features is enabled.
+        displayName: Manager
+        path: manager
+      - description: Resources replace those of the manager's container.
+        displayName: Resources
+        path: manager.resources
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:resourceRequirements
+      - description: VolumeMoves has the manager carry out VolumeMoves. The cluster
+          needs the snapshot CRDs and controller.
+        displayName: Volume Moves
+        path: manager.volumeMoves
+      - description: Enabled turns the feature on, and grants the permissions that
+          it needs.
+        displayName: Enabled
+        path: manager.volumeMoves.enabled
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: Metrics serves Prometheus metrics, behind a Service each for
           the controller and the node plugin.
         displayName: Metrics
@@ -407,7 +426,7 @@ spec:
         path: node.resources
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:resourceRequirements
-      - description: SidecarResources replace those of every other container.
+      - description: SidecarResources replace those of every sidecar.
         displayName: Sidecar Resources
         path: node.sidecarResources
         x-descriptors:
@@ -553,12 +572,206 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:text
       version: v1alpha1
+    - description: VolumeMove moves the EBS volumes of a PVC, a pod or a workload
+        to another Availability Zone, another StorageClass, or both. One replica is
+        down at a time, and the workload's spec is not edited. It needs zonal-manager.
+        Deleting it cancels it.
+      displayName: Volume Move
+      kind: VolumeMove
+      name: volumemoves.zonal-csi.github.io
+      specDescriptors:
+      - description: Cancelled rolls back the replica that is moving, unless a pod
+          has run on its new volumes, and ends the move. Replicas that have moved
+          stay where they are.
+        displayName: Cancelled
+        path: cancelled
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: FromLatestSnapshot is for a zone that is down. A replica that
+          has no Ready pod is restored from its newest completed snapshots, and LOSES
+          EVERY WRITE SINCE. Its pod is deleted by force if its node is not Ready.
+          Its old volumes are kept until they are deleted by hand.
+        displayName: From Latest Snapshot
+        path: fromLatestSnapshot
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: FSType is the filesystem of a volume whose PersistentVolume names
+          none.
+        displayName: Fs Type
+        path: fsType
+      - description: IgnoreNodes moves a replica even if no node of the zone can run
+          its pod yet, as when an autoscaler will add one.
+        displayName: Ignore Nodes
+        path: ignoreNodes
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: KeepOldVolumesFor is how long a replica's old volumes are kept,
+          such as 7d or 12h. After that they are deleted, once the new volumes are
+          healthy and a pod has mounted them.
+        displayName: Keep Old Volumes For
+        path: keepOldVolumesFor
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Paused stops no further pod. A replica that is already down is
+          finished.
+        displayName: Paused
+        path: paused
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: ProgressDeadlineSeconds is how long a replica may make no progress
+          before it is rolled back.
+        displayName: Progress Deadline Seconds
+        path: progressDeadlineSeconds
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+      - description: Source names the object whose volumes move. It is in the VolumeMove's
+          namespace.
+        displayName: Source
+        path: source
+      - description: Kind is the object's kind. A PVC that changes its zone takes
+          the other PVCs of its pods with it.
+        displayName: Kind
+        path: source.kind
+      - description: Name is the object's name.
+        displayName: Name
+        path: source.name
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Ordinals picks replicas of a StatefulSet. By default every replica
+          that has PVCs moves.
+        displayName: Ordinals
+        path: source.ordinals
+      - description: StorageClassName is the StorageClass to move to, whose parameters
+          the new volumes get. By default each volume keeps its class, type, performance
+          and encryption.
+        displayName: Storage Class Name
+        path: storageClassName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Zone is the name of the Availability Zone to move to. By default
+          each volume stays in its zone.
+        displayName: Zone
+        path: zone
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      statusDescriptors:
+      - description: Conditions are Accepted, Progressing, Complete and Failed.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: Message says what the move is waiting for, or why it ended.
+        displayName: Message
+        path: message
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Moved counts the replicas that are where the spec wants them,
+          as in 1/3.
+        displayName: Moved
+        path: moved
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: ObservedGeneration is the generation of the spec that this status
+          is for.
+        displayName: Observed Generation
+        path: observedGeneration
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Phase is Pending, Running, Paused, Succeeded, Failed or Cancelled.
+        displayName: Phase
+        path: phase
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Replicas are in the order in which they move.
+        displayName: Replicas
+        path: replicas
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: CompletionTime is when the replica had moved, or was rolled back.
+        displayName: Replicas[0] completion Time
+        path: replicas[0].completionTime
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Failure is why the replica is, or was, rolled back.
+        displayName: Replicas[0] failure
+        path: replicas[0].failure
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: FromZone is the zone of the old volumes.
+        displayName: Replicas[0] from Zone
+        path: replicas[0].fromZone
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: LastProgressTime is the time from which progressDeadlineSeconds
+          counts.
+        displayName: Replicas[0] last Progress Time
+        path: replicas[0].lastProgressTime
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Message says what the step is waiting for.
+        displayName: Replicas[0] message
+        path: replicas[0].message
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Name is that of the pod, the Deployment or the PVC.
+        displayName: Replicas[0] name
+        path: replicas[0].name
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: OldPersistentVolumes are those that the PVCs had when this replica's
+          move began.
+        displayName: Replicas[0] old Persistent Volumes
+        path: replicas[0].oldPersistentVolumes
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Phase is Pending, Preparing, Moving, Starting, Moved, Unchanged,
+          RollingBack or RolledBack.
+        displayName: Replicas[0] phase
+        path: replicas[0].phase
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: PVCs are the replica's PVCs.
+        displayName: Replicas[0] pvcs
+        path: replicas[0].pvcs
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: 'RecoveryPoint is set with fromLatestSnapshot: writes after this
+          time are not on the new volumes.'
+        displayName: Replicas[0] recovery Point
+        path: replicas[0].recoveryPoint
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: SnapshotPercent is EC2's progress with the snapshot that the
+          step is waiting for.
+        displayName: Replicas[0] snapshot Percent
+        path: replicas[0].snapshotPercent
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Step is the step that is under way.
+        displayName: Replicas[0] step
+        path: replicas[0].step
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: StopTime is when the replica's pods were evicted.
+        displayName: Replicas[0] stop Time
+        path: replicas[0].stopTime
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Warnings are what the move cannot keep or check.
+        displayName: Replicas[0] warnings
+        path: replicas[0].warnings
+        x-descriptors:
+        - urn:alm:descriptor:text
+      version: v1alpha1
   description: |
     Installs, configures, upgrades and removes Zonal, a CSI driver for Amazon EBS.
 
     Create a ZonalDriver named cluster. An empty spec gives a working driver in kube-system, and a
     StorageClass named zonal. The controller needs an AWS identity: the nodes' role, spec.roleARN, or
     key_id and access_key in the Secret aws-secret in kube-system.
+
+    With spec.manager.volumeMoves.enabled, a VolumeMove moves a workload's volumes to another Availability
+    Zone or StorageClass.
 
     To uninstall, delete the ZonalDriver before the operator. It waits while volumes are attached, and
     never deletes a volume or snapshot.
@@ -607,6 +820,9 @@ spec:
           - ebs-external-provisioner-role
           - ebs-external-resizer-role
           - ebs-external-snapshotter-role
+          - zonal-volume-moves
+          - zonal-volume-moves-edit
+          - zonal-volume-moves-view
           resources:
           - clusterroles
           verbs:
@@ -621,6 +837,7 @@ spec:
           - ebs-csi-provisioner-binding
           - ebs-csi-resizer-binding
           - ebs-csi-snapshotter-binding
+          - zonal-volume-moves
           resources:
           - clusterrolebindings
           verbs:
@@ -779,6 +996,72 @@ spec:
           - update
           - patch
         - apiGroups:
+          - zonal-csi.github.io
+          resources:
+          - volumemoves
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - update
+          - patch
+          - delete
+          - deletecollection
+        - apiGroups:
+          - zonal-csi.github.io
+          resources:
+          - volumemoves/status
+          verbs:
+          - update
+        - apiGroups:
+          - ""
+          resources:
+          - persistentvolumeclaims
+          verbs:
+          - create
+          - delete
+        - apiGroups:
+          - ""
+          resources:
+          - persistentvolumes
+          verbs:
+          - update
+        - apiGroups:
+          - apps
+          resources:
+          - statefulsets
+          - deployments
+          verbs:
+          - get
+          - list
+        - apiGroups:
+          - ""
+          resources:
+          - pods
+          verbs:
+          - get
+        - apiGroups:
+          - ""
+          resources:
+          - pods/eviction
+          verbs:
+          - create
+        - apiGroups:
+          - ""
+          resources:
+          - resourcequotas
+          - events
+          verbs:
+          - list
+        - apiGroups:
+          - snapshot.storage.k8s.io
+          resources:
+          - volumesnapshotcontents
+          verbs:
+          - create
+          - delete
+        - apiGroups:
           - ""
           resources:
           - serviceaccounts
@@ -815,6 +1098,7 @@ spec:
           - ebs-csi-controller
           - ebs-csi-controller-attacher
           - ebs-csi-controller-liveness-probe
+          - ebs-csi-controller-manager
           - ebs-csi-controller-provisioner
           - ebs-csi-controller-resizer
           - ebs-csi-controller-snapshotter
@@ -887,6 +1171,8 @@ spec:
           - ebs-csi-leases-role
           - ebs-csi-controller-scc
           - ebs-csi-node-scc
+          - zonal-manager
+          - zonal-volume-moves
           resources:
           - roles
           verbs:
@@ -899,6 +1185,8 @@ spec:
           - ebs-csi-leases-rolebinding
           - ebs-csi-controller-scc
           - ebs-csi-node-scc
+          - zonal-manager
+          - zonal-volume-moves
           resources:
           - rolebindings
           verbs:
@@ -939,6 +1227,14 @@ spec:
           - get
           - create
           - update
+          - delete
+        - apiGroups:
+          - snapshot.storage.k8s.io
+          resources:
+          - volumesnapshots
+          verbs:
+          - create
+          - patch
           - delete
         - apiGroups:
           - security.openshift.io

@@ -768,7 +768,7 @@ spec:
                         type: object
                     type: object
                   sidecarResources:
-                    description: SidecarResources replace those of every other container.
+                    description: SidecarResources replace those of every sidecar.
                     properties:
                       claims:
                         description: |-
@@ -1021,12 +1021,85 @@ spec:
                 - none
                 type: string
               logLevel:
-                description: LogLevel is the verbosity of the driver and its sidecars.
-                  The default, 2, logs each volume call.
+                description: LogLevel is the verbosity of the driver, its sidecars
+                  and the manager. The default, 2, logs each volume call.
                 format: int32
                 maximum: 10
                 minimum: 0
                 type: integer
+              manager:
+                description: Manager configures zonal-manager, a container of the
+                  controller's pod. It runs if any of its features is enabled.
+                properties:
+                  resources:
+                    description: Resources replace those of the manager's container.
+                    properties:
+                      claims:
+                        description: |-
+                          Claims lists the names of resources, defined in spec.resourceClaims,
+                          that are used by this container.
+
+                          This field depends on the
+                          DynamicResourceAllocation feature gate.
+
+                          This field is immutable. It can only be set for containers.
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: |-
+                                Name must match the name of one entry in pod.spec.resourceClaims of
+                                the Pod where this field is used. It makes that resource available
+                                inside a container.
+                              type: string
+                            request:
+                              description: |-
+                                Request is the name chosen for a request in the referenced claim.
+                                If empty, everything from the claim is made available, otherwise
+                                only the result of this request.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      limits:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: |-
+                          Limits describes the maximum amount of compute resources allowed.
+                          More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                        type: object
+                      requests:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: |-
+                          Requests describes the minimum amount of compute resources required.
+                          If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                          otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                          More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                        type: object
+                    type: object
+                  volumeMoves:
+                    description: VolumeMoves has the manager carry out VolumeMoves.
+                      The cluster needs the snapshot CRDs and controller.
+                    properties:
+                      enabled:
+                        description: Enabled turns the feature on, and grants the
+                          permissions that it needs.
+                        type: boolean
+                    type: object
+                type: object
               metrics:
                 description: Metrics serves Prometheus metrics, behind a Service each
                   for the controller and the node plugin.
@@ -1462,7 +1535,7 @@ spec:
                         type: object
                     type: object
                   sidecarResources:
-                    description: SidecarResources replace those of every other container.
+                    description: SidecarResources replace those of every sidecar.
                     properties:
                       claims:
                         description: |-

@@ -32,7 +32,7 @@ type ZonalDriverSpec struct {
 	// Account reads every volume in the region. With None, a volume that is detached by hand stays detached.
 	// +optional
 	ListVolumes ListScope `json:"listVolumes,omitempty"`
-	// LogLevel is the verbosity of the driver and its sidecars. The default, 2, logs each volume call.
+	// LogLevel is the verbosity of the driver, its sidecars and the manager. The default, 2, logs each volume call.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=10
@@ -53,6 +53,9 @@ type ZonalDriverSpec struct {
 	// Node configures the pods of the node service.
 	// +optional
 	Node NodeSpec `json:"node,omitzero"`
+	// Manager configures zonal-manager, a container of the controller's pod. It runs if any of its features is enabled.
+	// +optional
+	Manager ManagerSpec `json:"manager,omitzero"`
 	// Topology is what nodes report in addition to their Availability Zone.
 	// +optional
 	Topology Topology `json:"topology,omitzero"`
@@ -163,7 +166,7 @@ type Pods struct {
 	// Resources replace those of the driver's container.
 	// +optional
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
-	// SidecarResources replace those of every other container.
+	// SidecarResources replace those of every sidecar.
 	// +optional
 	SidecarResources *corev1.ResourceRequirements `json:"sidecarResources,omitempty"`
 	// Env sets environment variables of the driver's container, such as HTTPS_PROXY.
@@ -192,6 +195,23 @@ type NodeSpec struct {
 	// +optional
 	// +kubebuilder:validation:Pattern=`^(/[-a-zA-Z0-9_.@+]+)+/?$`
 	KubeletDir string `json:"kubeletDir,omitempty"`
+}
+
+// ManagerSpec configures zonal-manager.
+type ManagerSpec struct {
+	// VolumeMoves has the manager carry out VolumeMoves. The cluster needs the snapshot CRDs and controller.
+	// +optional
+	VolumeMoves ManagerFeature `json:"volumeMoves,omitzero"`
+	// Resources replace those of the manager's container.
+	// +optional
+	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+}
+
+// ManagerFeature is one thing that the manager can do.
+type ManagerFeature struct {
+	// Enabled turns the feature on, and grants the permissions that it needs.
+	// +optional
+	Enabled bool `json:"enabled,omitempty"`
 }
 
 // Topology is what nodes report in addition to their Availability Zone.

@@ -57,6 +57,11 @@ controller:
   serviceAccount:
     annotations:
       eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/zonal
+manager:
+  volumeMoves: {enabled: true}
+  logLevel: 4
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
 node:
   kubeletPath: /var/lib/k0s/kubelet
   selinux: true

@@ -129,6 +129,15 @@ controller:
 
   volumeModificationFeature: {enabled: false}
 
+manager:
+  volumeMoves:
+    enabled: false
+  logLevel: 2
+  additionalArgs: []
+  env: []
+  resources: {}
+  securityContext: {}
+
 node:
   enableLinux: true
   kubeletPath: /var/lib/kubelet

@@ -30,6 +30,9 @@ controller.volumeModificationFeature.enabled is set, but Zonal has no modificati
 {{- if .sidecars.metadataLabeler.enabled }}
 sidecars.metadataLabeler.enabled is set, but Zonal has no metadata labeler. Set it to false.
 {{- end }}
+{{- if and .volumeMoves .kindsKnown (not (or .snapshotKinds .sidecars.snapshotter.forceEnable)) }}
+manager.volumeMoves.enabled is set, but the cluster has no snapshot CRDs. Install them and the snapshot controller first, or set sidecars.snapshotter.forceEnable if they will follow.
+{{- end }}
 {{- if regexMatch `-[0-9]+[a-z]$` (lower $c.region) }}
 controller.region is {{ $c.region }}, which is an Availability Zone. Remove its last letter.
 {{- end }}

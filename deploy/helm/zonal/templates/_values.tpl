@@ -46,7 +46,10 @@ hides values.yaml from templates, so `make generate` copies it to files/defaults
 {{- include "zonal.images.complete" (list $v .) -}}
 {{- $_ = set $v "expansionMode" (lower $v.expansionMode) -}}
 {{- $_ = set $v "snapshotKinds" ($apis.Has "snapshot.storage.k8s.io/v1") -}}
-{{- $_ = set $v "snapshots" (or $v.snapshotKinds $v.sidecars.snapshotter.forceEnable $v.volumeGroupSnapshots) -}}
+{{- $_ = set $v "volumeMoves" (and $v.manager.volumeMoves.enabled (not $v.nodeComponentOnly)) -}}
+{{- /* The manager runs if any of its features is on. */ -}}
+{{- $_ = set $v.manager "enabled" $v.volumeMoves -}}
+{{- $_ = set $v "snapshots" (or $v.snapshotKinds $v.sidecars.snapshotter.forceEnable $v.volumeGroupSnapshots $v.volumeMoves) -}}
 {{- $_ = set $v "release" (dict "name" .Release.Name "namespace" .Release.Namespace "service" .Release.Service) -}}
 {{- $_ = set $v "chart" (print .Chart.Name "-" .Chart.Version | replace "+" "_") -}}
 {{- $_ = set $v "appVersion" .Chart.AppVersion -}}

@@ -86,6 +86,10 @@ spec:
         {{- if $v.volumeGroupSnapshots }}{{ $args = append $args "--resync-period=30s" }}{{ end }}
         - {{ include "zonal.controller.sidecar" (dict "v" $v "key" "snapshotter" "args" $args "port" 3306 "portName" "metrics-snap" "alwaysServes" true) | indent 10 | trim }}
         {{- end }}
+
+        {{- if $v.manager.enabled }}
+        - {{ include "zonal.manager" $v | indent 10 | trim }}
+        {{- end }}
       volumes:
         - name: socket-dir
           {{- /* Helm merges the default emptyDir into any other source. */}}

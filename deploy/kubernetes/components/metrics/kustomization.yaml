@@ -1,4 +1,4 @@
-# Serves the metrics of the driver and of the controller's sidecars, each behind a Service.
+# Serves the metrics of the driver, of the controller's sidecars and of the manager, each behind a Service.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

@@ -117,3 +117,21 @@ spec:
     app: ebs-csi-controller
   ports:
     - {name: metrics, port: 3306, targetPort: metrics-snap}
+---
+# Its port goes by name, so it has no endpoints without the manager component.
+apiVersion: v1
+kind: Service
+metadata:
+  name: ebs-csi-controller-manager
+  namespace: kube-system
+  labels:
+    app: ebs-csi-controller-manager
+    app.kubernetes.io/name: aws-ebs-csi-driver
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "3309"
+spec:
+  selector:
+    app: ebs-csi-controller
+  ports:
+    - {name: metrics, port: 3309, targetPort: metrics-manager}

@@ -1,0 +1,137 @@
+package operator
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/diff"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
+)
+
+const movesOn = "manager: {volumeMoves: {enabled: true}}"
+
+func moveManifest(phase string) string {
+	return fmt.Sprintf("{apiVersion: zonal-csi.github.io/v1alpha1, kind: VolumeMove, metadata: {namespace: db, name: pg}, status: {phase: %q}}", phase)
+}
+
+// managerIn returns nil if the controller has no such container.
+func managerIn(all objects) *corev1.Container {
+	controller, _ := pods(all)
+	if i := slices.IndexFunc(controller.Spec.Containers, func(c corev1.Container) bool { return c.Name == managerName }); i >= 0 {
+		return &controller.Spec.Containers[i]
+	}
+	return nil
+}
+
+func (c *cluster) expectManager(want bool) {
+	c.Helper()
+	all := c.driverObjects()
+	if runs, may := managerIn(all) != nil, all.find("ClusterRole", movesRole) != nil; runs != want || may != want {
+		c.Fatalf("the manager runs: %t, and has its role: %t; want %t", runs, may, want)
+	}
+}
+
+func newClusterWithManager(t *testing.T) *cluster {
+	t.Helper()
+	c := newCluster(t, snapshotClasses()).install()
+	c.setSpec(movesOn)
+	c.settle()
+	c.expectManager(true)
+	return c
+}
+
+// tests/deploy compares the chart with the same components.
+func TestManagerAndItsRolesAreThoseOfTheComponents(t *testing.T) {
+	r := newRenderer(nil)
+	r.driverImage = ""
+	got, want := testutil.Must(r.try(movesOn, nil)), testutil.Must(r.manifests.build([]string{"snapshots", "manager", "volume-moves"}, ""))
+	if d := diff.Diff(managerIn(want), managerIn(got)); d != "" || managerIn(got) == nil {
+		t.Errorf("the container: -want +got:\n%s", d)
+	}
+	roles := func(all objects) map[string]map[string]any {
+		found := map[string]map[string]any{}
+		for _, o := range all {
+			if strings.Contains(o.GetKind(), "Role") {
+				o.SetLabels(with(o.GetLabels(), managedLabels()))
+				found[keyOf(o).String()] = o.Object
+			}
+		}
+		return found
+	}
+	if d := diff.Diff(roles(want), roles(got)); d != "" {
+		t.Errorf("the roles: -want +got:\n%s", d)
+	}
+}
+
+func TestManagerFollowsTheDriversImageButNotItsVariables(t *testing.T) {
+	manager := managerIn(testutil.Must(newRenderer(map[string]string{"HTTPS_PROXY": "http://proxy.test"}).try(`
+logLevel: 4
+region: us-west-2
+images: {mirror: m.test, driver: {tag: v9}}
+controller: {env: [{name: AWS_SESSION_TOKEN, value: dummy}], sidecarResources: {limits: {memory: 1Gi}}}
+manager: {volumeMoves: {enabled: true}, resources: {limits: {memory: 2Gi}}}`, nil)))
+	if manager.Image != "m.test/team/zonal-driver:v9" || !slices.Contains(manager.Args, "--v=4") || manager.Resources.Limits.Memory().String() != "2Gi" ||
+		slices.ContainsFunc(manager.Env, func(v corev1.EnvVar) bool { return !strings.HasPrefix(v.Name, "POD_") }) {
+		t.Errorf("got %+v", manager)
+	}
+}
+
+func TestMovesWithoutTheSnapshotCRDsLeaveTheRestInstalled(t *testing.T) {
+	c := newCluster(t).install()
+	c.setSpec("{" + movesOn + ", logLevel: 4}")
+	c.settle()
+	c.expectCondition(v1alpha1.Degraded, "True InvalidSpec: spec.manager.volumeMoves needs the snapshot CRDs")
+	c.expectManager(false)
+	if controller, _ := pods(c.driverObjects()); !slices.Contains(controller.Spec.Containers[0].Args, "--v=4") {
+		t.Errorf("got %v", controller.Spec.Containers[0].Args)
+	}
+}
+
+func TestManagerIsTurnedOffOnlyOnceItsMovesHaveEnded(t *testing.T) {
+	c := newClusterWithManager(t)
+	running := c.create(moveManifest("Running"))
+	c.setSpec("{}")
+	c.settle()
+	c.expectManager(true)
+	c.expectCondition(v1alpha1.Progressing, "True MovesUnderWay: The manager stays until these have ended: VolumeMove db/pg (Running)")
+
+	testutil.NoError(c, c.api.Patch(t.Context(), running, client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Succeeded"}}`))))
+	c.settle()
+	c.expectManager(false)
+	for _, o := range c.driverObjects() {
+		if strings.HasPrefix(o.GetName(), "zonal-") {
+			t.Errorf("%s is left", keyOf(o))
+		}
+	}
+}
+
+func TestVolumeMoveDoesNotTurnTheManagerOn(t *testing.T) {
+	c := newCluster(t, snapshotClasses())
+	c.create(moveManifest("Running"))
+	c.install().expectManager(false)
+}
+
+func TestUninstallKeepsTheManagerForAMoveAndRemovesItsLease(t *testing.T) {
+	c := newClusterWithManager(t)
+	lease := c.create("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: kube-system, name: zonal-manager}}")
+	running, attached := c.create(moveManifest("Running")), c.create(attachment)
+	c.deleteResource()
+	c.settle()
+	c.expectManager(true)
+	c.expectCondition(v1alpha1.Progressing, "True MovesUnderWay: The driver stays")
+
+	c.purge(running)
+	c.purge(attached)
+	c.settle()
+	c.expectUninstalled()
+	if err := c.api.Get(t.Context(), client.ObjectKeyFromObject(lease), lease); err == nil {
+		t.Error("the Lease is left")
+	}
+}
