@@ -21,6 +21,8 @@ const (
 	ownerKey = "zonal-csi.github.io/volumemove"
 	// movingKey tells a reader of the workload's PVC why it is Lost.
 	movingKey = "zonal-csi.github.io/moving-to"
+	// resyncKey is an annotation that is changed only to make a controller look at an object.
+	resyncKey = "zonal-csi.github.io/resync"
 )
 
 // A Stage is the last step that a PVC's move has completed.
@@ -133,17 +135,27 @@ func (r *Record) WriteTo(pv *corev1.PersistentVolume) error {
 	return err
 }
 
+// Destination returns the flags of `kubectl zonal move` that ask for this move.
+func (r *Record) Destination() string {
+	if r.Class != "" {
+		return "--to-zone " + r.To + " --to-class " + r.Class
+	}
+	return "--to-zone " + r.To
+}
+
 // UnderWay is false for the record of a kept volume.
 func (r *Record) UnderWay() bool { return r.Reached != Finished && r.Reached != Abandoned }
 
 // The names of the objects that a move creates. The ID keeps a move from using another move's snapshot.
-func (r *Record) prefix() string        { return "zonal-move-" + r.ID }
-func (r *Record) className() string     { return numbered(r.prefix(), r.Retries.Restore) }
-func (r *Record) sourcePVC() string     { return r.prefix() + "-source" }
-func (r *Record) trialPVC() string      { return numbered(r.prefix()+"-trial", r.Retries.Restore) }
-func (r *Record) targetPVC() string     { return numbered(r.prefix()+"-target", r.Retries.Restore) }
-func (r *Record) firstSnapshot() string { return numbered(r.prefix()+"-first", r.Retries.FirstSnapshot) }
-func (r *Record) lastSnapshot() string  { return numbered(r.prefix()+"-last", r.Retries.LastSnapshot) }
+func (r *Record) prefix() string    { return "zonal-move-" + r.ID }
+func (r *Record) className() string { return numbered(r.prefix(), r.Retries.Restore) }
+func (r *Record) sourcePVC() string { return r.prefix() + "-source" }
+func (r *Record) trialPVC() string  { return numbered(r.prefix()+"-trial", r.Retries.Restore) }
+func (r *Record) targetPVC() string { return numbered(r.prefix()+"-target", r.Retries.Restore) }
+func (r *Record) firstSnapshot() string {
+	return numbered(r.prefix()+"-first", r.Retries.FirstSnapshot)
+}
+func (r *Record) lastSnapshot() string { return numbered(r.prefix()+"-last", r.Retries.LastSnapshot) }
 
 func numbered(name string, retries int) string {
 	if retries == 0 {

@@ -11,16 +11,21 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	engine "github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/testutil"
 )
+
+const sourcePVC, targetPVC, lastSnapshot = "zonal-move-abc-source", "zonal-move-abc-target", "zonal-move-abc-last"
 
 // cluster is a fake API server, on which the PVC db/data is being moved from the PV old to the PV new.
 type cluster struct {
@@ -57,6 +62,23 @@ func newPVC(name, volume string) *corev1.PersistentVolumeClaim {
 	}
 }
 
+func temporary(pvc *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
+	pvc.Labels = map[string]string{engine.Key: "abc"}
+	return pvc
+}
+
+func snapshotResource(name string) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: "snapshot.storage.k8s.io", Version: "v1", Resource: name}
+}
+
+func (c *cluster) snapshots() dynamic.ResourceInterface {
+	return c.dynamic.Resource(snapshotResource("volumesnapshots")).Namespace("db")
+}
+
+func (c *cluster) pvc() (*corev1.PersistentVolumeClaim, error) {
+	return c.kube.CoreV1().PersistentVolumeClaims("db").Get(c.Context(), "data", metav1.GetOptions{})
+}
+
 func newVolume(name, pvc string, policy corev1.PersistentVolumeReclaimPolicy) *corev1.PersistentVolume {
 	return &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
 		PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{VolumeHandle: "vol-" + name}},
@@ -65,48 +87,53 @@ func newVolume(name, pvc string, policy corev1.PersistentVolumeReclaimPolicy) *c
 	}}
 }
 
-func (c *cluster) recorded(name string, r *record, pvc string) *corev1.PersistentVolume {
+func (c *cluster) recorded(name string, r *engine.Record, pvc string) *corev1.PersistentVolume {
 	pv := newVolume(name, pvc, corev1.PersistentVolumeReclaimRetain)
-	testutil.NoError(c, r.writeTo(pv))
+	testutil.NoError(c, r.WriteTo(pv))
 	return pv
 }
 
 // newCluster holds the objects of a move that has reached a stage, snapshotted or later.
-func newCluster(t *testing.T, reached stage) *cluster {
-	c := &cluster{T: t, kube: fake.NewSimpleClientset(), dynamic: dynamicfake.NewSimpleDynamicClient(runtime.NewScheme()), ec2: map[string]inventory.Volume{}}
+func newCluster(t *testing.T, reached engine.Stage) *cluster {
+	c := &cluster{T: t, kube: fake.NewSimpleClientset(), ec2: map[string]inventory.Volume{}}
+	c.dynamic = dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), map[schema.GroupVersionResource]string{
+		snapshotResource("volumesnapshots"): "VolumeSnapshotList", snapshotResource("volumesnapshotclasses"): "VolumeSnapshotClassList",
+	})
 	c.kube.PrependReactor("get", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
 		c.runControllers()
 		return false, nil, nil
 	})
-	r := &record{
+	r := &engine.Record{
 		ID: "abc", From: "a", To: "b", Reached: reached, Policy: corev1.PersistentVolumeReclaimDelete, Claim: *newPVC("data", "old"),
-		NewVolume: "new", Offered: reached == bound || reached == finished,
+		NewVolume: "new", Offered: reached == engine.Bound || reached == engine.Finished,
 	}
 	switch reached { //nolint:exhaustive // No test starts at another.
-	case snapshotted:
+	case engine.Snapshotted:
 		r.NewVolume = ""
 		c.add(newPVC("data", "old"))
-	case restored:
-		c.add(newPVC("data", "old"), newVolume("new", r.targetPVC(), r.Policy))
-	case reserved:
+	case engine.Restored:
+		c.add(newPVC("data", "old"), newVolume("new", targetPVC, r.Policy))
+	case engine.Reserved:
 		pv := newVolume("new", "data", corev1.PersistentVolumeReclaimRetain)
 		pv.Spec.ClaimRef.UID = ""
 		c.add(newPVC("data", "old"), pv)
-	case bound:
+	case engine.Bound:
 		c.add(newPVC("data", "new"), newVolume("new", "data", corev1.PersistentVolumeReclaimRetain))
-	case finished:
+	case engine.Finished:
 		c.add(newPVC("data", "new"), newVolume("new", "data", r.Policy))
 	}
-	c.add(c.recorded("old", r, r.sourcePVC()))
-	if reached == finished {
+	c.add(c.recorded("old", r, sourcePVC))
+	if reached == engine.Finished {
 		return c
 	}
-	if c.add(newPVC(r.sourcePVC(), "old")); r.NewVolume != "" {
-		c.add(newPVC(r.targetPVC(), "new"))
+	if c.add(temporary(newPVC(sourcePVC, "old"))); r.NewVolume != "" {
+		c.add(temporary(newPVC(targetPVC, "new")))
 	}
-	m := c.mover(options{})
-	m.record = r
-	_, err := m.snapshots().Create(t.Context(), m.snapshotObject("VolumeSnapshot", r.lastSnapshot(), map[string]any{}), metav1.CreateOptions{})
+	snapshot := &unstructured.Unstructured{}
+	snapshot.SetGroupVersionKind(snapshotResource("").GroupVersion().WithKind("VolumeSnapshot"))
+	snapshot.SetName(lastSnapshot)
+	snapshot.SetLabels(map[string]string{engine.Key: r.ID})
+	_, err := c.snapshots().Create(t.Context(), snapshot, metav1.CreateOptions{})
 	testutil.NoError(c, err)
 	return c
 }
@@ -154,8 +181,8 @@ func (c *cluster) inventory(_ context.Context, request inventory.Request) (inven
 	return inventory.Report{Volumes: []inventory.Volume{volume}}, c.outage
 }
 
-func (c *cluster) mover(o options) *mover {
-	return &mover{options: o, kube: c.kube, dynamic: c.dynamic, inventory: c.inventory, out: io.Discard, namespace: "db", name: "data"}
+func (c *cluster) runner(o options) *runner {
+	return &runner{options: o, engine: &engine.Engine{Kube: c.kube, Dynamic: c.dynamic, Inventory: c.inventory}, out: io.Discard, namespace: "db", name: "data"}
 }
 
 func (c *cluster) add(objects ...runtime.Object) {
@@ -166,7 +193,7 @@ func (c *cluster) add(objects ...runtime.Object) {
 }
 
 // run polls on a fake clock, and gives up on a command that would wait for ever.
-func (c *cluster) run(m *mover) (err error) {
+func (c *cluster) run(m *runner) (err error) {
 	synctest.Test(c.T, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
@@ -177,12 +204,12 @@ func (c *cluster) run(m *mover) (err error) {
 
 func (c *cluster) succeeds(o options) {
 	c.Helper()
-	testutil.NoError(c, c.run(c.mover(o)))
+	testutil.NoError(c, c.run(c.runner(o)))
 }
 
 func (c *cluster) fails(o options, want string) {
 	c.Helper()
-	c.expectError(c.run(c.mover(o)), want)
+	c.expectError(c.run(c.runner(o)), want)
 }
 
 func (c *cluster) expectError(err error, want string) {
@@ -194,13 +221,12 @@ func (c *cluster) expectError(err error, want string) {
 
 // left names what still holds the data.
 func (c *cluster) left() (names []string) {
-	m := c.mover(options{})
 	for _, name := range []string{"oldest", "old", "new"} {
-		if _, err := m.volume(c.Context(), name); err == nil {
+		if _, err := c.kube.CoreV1().PersistentVolumes().Get(c.Context(), name, metav1.GetOptions{}); err == nil {
 			names = append(names, name)
 		}
 	}
-	if _, err := m.snapshots().Get(c.Context(), "zonal-move-abc-last", metav1.GetOptions{}); err == nil {
+	if _, err := c.snapshots().Get(c.Context(), lastSnapshot, metav1.GetOptions{}); err == nil {
 		names = append(names, "snapshot")
 	}
 	return names
@@ -215,7 +241,7 @@ func (c *cluster) expectLeft(want ...string) {
 
 func (c *cluster) expectBoundTo(volume string) {
 	c.Helper()
-	pvc, err := c.mover(options{}).pvc(c.Context(), "data")
+	pvc, err := c.pvc()
 	if testutil.NoError(c, err); pvc == nil || pvc.Spec.VolumeName != volume || pvc.Status.Phase != corev1.ClaimBound {
 		c.Fatalf("the PVC is %+v, want it bound to %s", pvc, volume)
 	}

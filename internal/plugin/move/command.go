@@ -42,6 +42,7 @@ run it again to resume, or with --rollback to undo it.`,
 		ValidArgsFunction: env.CompletePVCs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.zone, o.filesystem = strings.ToLower(strings.TrimSpace(o.zone)), strings.ToLower(strings.TrimSpace(o.filesystem))
+			o.class = strings.TrimSpace(o.class)
 			if err := o.check(); err != nil {
 				return err
 			}
@@ -49,10 +50,7 @@ run it again to resume, or with --rollback to undo it.`,
 			if err != nil {
 				return err
 			}
-			m := &mover{
-				options: o, kube: cluster.Kube, dynamic: cluster.Dynamic, inventory: cluster.Inventory, out: env.Out,
-				driver: cluster.DriverName, namespace: cluster.Namespace, name: pvcName(args[0]),
-			}
+			r := &runner{options: o, out: env.Out, namespace: cluster.Namespace, name: pvcName(args[0])}
 			ctx := cmd.Context()
 			if timeout > 0 {
 				var cancel context.CancelFunc
@@ -60,13 +58,17 @@ run it again to resume, or with --rollback to undo it.`,
 				defer cancel()
 			}
 			if interactive {
-				m.confirm = prompter(ctx, env.In, env.Out)
+				r.confirm = prompter(ctx, env.In, env.Out)
 			}
-			return m.withAdvice(m.run(ctx))
+			if r.engine, err = cluster.Engine(ctx); err != nil {
+				return err
+			}
+			return r.run(ctx)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.zone, "to-zone", "", "The Availability Zone to move the volume to")
+	flags.StringVar(&o.class, "to-class", "", "The StorageClass to move the volume to, as to encrypt it")
 	flags.StringVar(&o.filesystem, "fs-type", "", "The volume's filesystem (ext3, ext4 or xfs), if its PersistentVolume names none")
 	flags.BoolVar(&o.prepare, "prepare", false, "Only take a first snapshot, while the volume may be in use, to shorten the cutover")
 	flags.BoolVar(&o.wait, "wait", false, "Take a first snapshot, and then wait for the PVC's pods to be stopped")
@@ -78,14 +80,15 @@ run it again to resume, or with --rollback to undo it.`,
 	flags.BoolVarP(&interactive, "interactive", "i", false, "Ask before each step")
 	flags.DurationVar(&timeout, "timeout", 0, "Stop after this long. The default is to wait, as a snapshot can take hours.")
 	cmd.MarkFlagsMutuallyExclusive("to-zone", "rollback", "drop-old")
+	cmd.MarkFlagsMutuallyExclusive("to-class", "rollback", "drop-old")
 	cmd.MarkFlagsMutuallyExclusive("prepare", "wait", "rollback", "drop-old")
 	return cmd
 }
 
 func (o options) check() error {
 	switch {
-	case o.zone == "" && !o.rollback && !o.dropOld:
-		return errors.New("give one of --to-zone ZONE, --rollback and --drop-old")
+	case o.zone == "" && o.class == "" && !o.rollback && !o.dropOld:
+		return errors.New("give --to-zone ZONE, --to-class CLASS, --rollback or --drop-old")
 	case !slices.Contains([]string{"", "ext3", "ext4", "xfs"}, o.filesystem):
 		return fmt.Errorf("--fs-type is %q, and not ext3, ext4 or xfs", o.filesystem)
 	case o.discardWrites && !o.rollback:
@@ -99,14 +102,6 @@ func (o options) check() error {
 // pvcName also takes what `kubectl get -o name` prints.
 func pvcName(arg string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(arg, "pvc/"), "persistentvolumeclaim/")
-}
-
-// withAdvice adds to an error where the data is, and how to continue.
-func (m *mover) withAdvice(err error) error {
-	if r := m.record; err == nil || r == nil || r.stored == "" || !r.underWay() || m.rollback || m.dropOld {
-		return err
-	}
-	return fmt.Errorf("%w\nThe data is kept in PersistentVolume %s. Run the command again to resume, or with --rollback in place of --to-zone", err, m.record.volume)
 }
 
 func prompter(ctx context.Context, in io.Reader, out io.Writer) func(string) error {

@@ -12,24 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	engine "github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/testutil"
 )
-
-func TestOnlyPredecessorsOfThePVCsVolumeAreDroppedOldestFirst(t *testing.T) {
-	records := []*record{
-		{volume: "d", NewVolume: "e"},
-		{volume: "a", NewVolume: "b"}, // The PVC was deleted with b, and recreated with an empty c.
-		{volume: "c", NewVolume: "d"},
-		{volume: "abandoned", NewVolume: "d"},
-	}
-	var got []string
-	for _, r := range predecessors(records, "e") {
-		got = append(got, r.volume)
-	}
-	if want := []string{"c", "abandoned", "d"}; !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
-	}
-}
 
 // runningPod uses the PVC that a finished move created.
 func runningPod() *corev1.Pod {
@@ -58,7 +43,7 @@ func TestDropOldIsRefusedUntilTheSuccessorIsHealthy(t *testing.T) {
 		"EC2 does not show":        {Health: inventory.Missing},
 	} {
 		t.Run(want, func(t *testing.T) {
-			c := newCluster(t, finished)
+			c := newCluster(t, engine.Finished)
 			c.add(runningPod())
 			c.ec2["new"] = volume
 			c.fails(options{dropOld: true}, want)
@@ -74,7 +59,7 @@ func TestDropOldIsRefusedUntilTheSuccessorIsHealthy(t *testing.T) {
 }
 
 func TestFailedSuccessorIsLeftByTheRollbackThatDropOldNames(t *testing.T) {
-	c := newCluster(t, finished)
+	c := newCluster(t, engine.Finished)
 	c.ec2["new"] = failed()
 	c.fails(options{dropOld: true}, "--rollback --discard-writes")
 	c.succeeds(options{rollback: true, discardWrites: true})
@@ -112,7 +97,7 @@ func TestDropOldNeedsAPodThatRanWithTheSuccessor(t *testing.T) {
 		}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, pod := newCluster(t, finished), runningPod()
+			c, pod := newCluster(t, engine.Finished), runningPod()
 			test.change(pod)
 			c.add(pod)
 			if !test.proves {
@@ -129,7 +114,7 @@ func TestDropOldNeedsAPodThatRanWithTheSuccessor(t *testing.T) {
 }
 
 func TestDropOldOfAStoppedWorkloadTakesTheFlagThatItNames(t *testing.T) {
-	c := newCluster(t, finished)
+	c := newCluster(t, engine.Finished)
 	c.fails(options{dropOld: true}, "add --assume-mounted")
 	c.expectLeft("old", "new")
 	c.succeeds(options{dropOld: true, assumeMounted: true})
@@ -140,14 +125,14 @@ func TestDropOldChecksAgainBeforeEachVolumeOfAChain(t *testing.T) {
 	for name, disrupt := range map[string]func(*cluster){
 		"VolumeFailed": func(c *cluster) { c.ec2["new"] = failed() },
 		"only copy": func(c *cluster) {
-			testutil.NoError(c, c.mover(options{}).pvcs().Delete(context.Background(), "data", metav1.DeleteOptions{}))
+			testutil.NoError(c, c.kube.CoreV1().PersistentVolumeClaims("db").Delete(context.Background(), "data", metav1.DeleteOptions{}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newCluster(t, finished)
+			c := newCluster(t, engine.Finished)
 			c.add(runningPod())
-			c.add(c.recorded("oldest", &record{ID: "earlier", Reached: finished, NewVolume: "old", Claim: *newPVC("data", "oldest")}, "zonal-move-earlier-source"))
-			m, asked := c.mover(options{dropOld: true}), 0
+			c.add(c.recorded("oldest", &engine.Record{ID: "earlier", Reached: engine.Finished, NewVolume: "old", Claim: *newPVC("data", "oldest")}, "zonal-move-earlier-source"))
+			m, asked := c.runner(options{dropOld: true}), 0
 			m.confirm = func(string) error {
 				if asked++; asked == 2 {
 					disrupt(c)
@@ -170,10 +155,10 @@ func TestDropOldAdvisesNoRollbackWhileEC2CannotBeAsked(t *testing.T) {
 		},
 	} {
 		t.Run(cause, func(t *testing.T) {
-			c := newCluster(t, finished)
+			c := newCluster(t, engine.Finished)
 			c.add(runningPod())
 			disrupt(c)
-			err := c.run(c.mover(options{dropOld: true}))
+			err := c.run(c.runner(options{dropOld: true}))
 			c.expectError(err, cause)
 			if text := err.Error(); strings.Contains(text, "--discard-writes") || strings.Contains(text, "does not show") {
 				t.Errorf("a volume that may be healthy is taken for lost: %s", text)
@@ -184,7 +169,7 @@ func TestDropOldAdvisesNoRollbackWhileEC2CannotBeAsked(t *testing.T) {
 }
 
 func TestDeletedSuccessorIsLeftByTheRollbackThatDropOldNames(t *testing.T) {
-	c := newCluster(t, finished)
+	c := newCluster(t, engine.Finished)
 	c.ec2["new"] = inventory.Volume{Health: inventory.Missing}
 	c.fails(options{dropOld: true}, "--rollback --discard-writes")
 	c.succeeds(options{rollback: true, discardWrites: true})

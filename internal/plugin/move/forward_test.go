@@ -10,10 +10,11 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	engine "github.com/zonal-csi/zonal/internal/move"
 )
 
 func TestMoveDeletesNothingForAFailedVolumeAndRollsBack(t *testing.T) {
-	for reached, rollback := range map[stage]string{restored: "--rollback`", reserved: "--rollback`", bound: "--rollback --discard-writes`"} {
+	for reached, rollback := range map[engine.Stage]string{engine.Restored: "--rollback`", engine.Reserved: "--rollback`", engine.Bound: "--rollback --discard-writes`"} {
 		t.Run(string(reached), func(t *testing.T) {
 			c := newCluster(t, reached)
 			c.ec2["new"] = failed()
@@ -23,7 +24,7 @@ func TestMoveDeletesNothingForAFailedVolumeAndRollsBack(t *testing.T) {
 					t.Errorf("it deleted one of the %s", action.GetResource().Resource)
 				}
 			}
-			c.succeeds(options{rollback: true, discardWrites: reached == bound})
+			c.succeeds(options{rollback: true, discardWrites: reached == engine.Bound})
 			c.expectBoundTo("old")
 		})
 	}
@@ -31,7 +32,7 @@ func TestMoveDeletesNothingForAFailedVolumeAndRollsBack(t *testing.T) {
 
 func TestMoveFinishesOnAVolumeThatIsInitializingOrUnchecked(t *testing.T) {
 	for _, volume := range []inventory.Volume{degraded(), unchecked()} {
-		c := newCluster(t, restored)
+		c := newCluster(t, engine.Restored)
 		c.ec2["new"] = volume
 		c.succeeds(options{zone: "b"})
 		c.expectBoundTo("new")
@@ -40,7 +41,7 @@ func TestMoveFinishesOnAVolumeThatIsInitializingOrUnchecked(t *testing.T) {
 }
 
 func TestPVCIsNotDeletedIfItsReplacementWouldBeRefused(t *testing.T) {
-	c, rejection := newCluster(t, reserved), "the label team is required"
+	c, rejection := newCluster(t, engine.Reserved), "the label team is required"
 	c.kube.PrependReactor("create", "persistentvolumeclaims", func(clienttesting.Action) (bool, runtime.Object, error) {
 		_, err := c.kube.Tracker().Get(pvcResource(), "db", "data")
 		if rejection == overQuota && apierrors.IsNotFound(err) {
@@ -49,7 +50,7 @@ func TestPVCIsNotDeletedIfItsReplacementWouldBeRefused(t *testing.T) {
 		return true, nil, apierrors.NewForbidden(corev1.Resource("persistentvolumeclaims"), "data", errors.New(rejection))
 	})
 	c.fails(options{zone: "b"}, rejection)
-	if pvc, _ := c.mover(options{}).pvc(t.Context(), "data"); pvc == nil {
+	if _, err := c.pvc(); err != nil {
 		t.Fatal("the PVC is gone")
 	}
 	rejection = overQuota

@@ -24,8 +24,8 @@ var (
 )
 
 // checkHealth succeeds only if EC2 shows the PV's volume, in a good state and with no failed status check.
-func (m *mover) checkHealth(ctx context.Context, pv *corev1.PersistentVolume) error {
-	volume, _, err := m.describe(ctx, pv)
+func (v *mover) checkHealth(ctx context.Context, pv *corev1.PersistentVolume) error {
+	volume, _, err := v.describe(ctx, pv)
 	if err != nil {
 		return err
 	}
@@ -49,39 +49,62 @@ func healthOf(pv *corev1.PersistentVolume, volume inventory.Volume) error {
 }
 
 // checkNewVolume comes before each step of a move that deletes something.
-func (m *mover) checkNewVolume(ctx context.Context) error {
-	pv, err := m.volume(ctx, m.record.NewVolume)
+func (v *mover) checkNewVolume(ctx context.Context) error {
+	pv, err := v.volume(ctx, v.record.NewVolume)
 	if err != nil {
 		return err
 	}
-	return m.stopsMove(m.checkHealth(ctx, pv))
+	return v.stopsMove(v.checkHealth(ctx, pv))
 }
 
 // stopsMove returns an error if the new volume's health must stop the move. It is less strict than
 // --drop-old, since the old volume is kept.
-func (m *mover) stopsMove(health error) error {
+func (v *mover) stopsMove(health error) error {
 	switch {
 	case errors.Is(health, errDegraded), errors.Is(health, errUnchecked):
 		return nil
 	case errors.Is(health, errImpaired):
 		rollback := "--rollback"
-		if m.record.Offered {
+		if v.record.Offered {
 			rollback += " --discard-writes"
 		}
-		return fmt.Errorf("the new %w. VolumeSnapshot %s is kept. Undo the move with `%s`", health, m.record.lastSnapshot(), m.commandLine(rollback))
+		return permanent("the new %w. VolumeSnapshot %s is kept. Undo the move with `%s`", health, v.record.lastSnapshot(), v.commandLine(rollback))
 	}
 	return health
 }
 
 // checkOldVolume comes before each step of a rollback that deletes a copy. A degraded volume
 // passes, since it has lost no data. An unchecked volume does not, since it may have.
-func (m *mover) checkOldVolume(ctx context.Context) error {
-	old, err := m.oldVolume(ctx)
-	if err != nil {
+func (v *mover) checkOldVolume(ctx context.Context) error {
+	old, err := v.oldVolume(ctx)
+	if err != nil || v.record.FromSnapshot != nil { // Then the copies are those of a snapshot that is not the move's.
 		return err
 	}
-	if err := m.checkHealth(ctx, old); !errors.Is(err, errDegraded) {
+	if err := v.checkHealth(ctx, old); !errors.Is(err, errDegraded) {
 		return err
 	}
 	return nil
+}
+
+// describe gives EC2's view of a volume.
+func (e *Engine) describe(ctx context.Context, pv *corev1.PersistentVolume) (inventory.Volume, inventory.Report, error) {
+	handle := HandleOf(pv, e.Driver)
+	if handle == "" {
+		return inventory.Volume{}, inventory.Report{}, permanent("the PersistentVolume %s is not a volume of %s", pv.Name, e.Driver)
+	}
+	report, err := e.Inventory(ctx, inventory.Request{Handles: []string{handle}})
+	if err != nil {
+		return inventory.Volume{}, inventory.Report{}, err
+	}
+	if len(report.Volumes) == 0 {
+		return inventory.Volume{}, report, fmt.Errorf("the controller did not report on %s", handle)
+	}
+	volume := report.Volumes[0]
+	switch {
+	case volume.Health == inventory.Missing:
+		return volume, report, fmt.Errorf("%w %s, the volume of PersistentVolume %s: %s", errMissing, handle, pv.Name, volume.Problem)
+	case volume.Zone == "":
+		return volume, report, fmt.Errorf("cannot read %s, the volume of PersistentVolume %s: %s", handle, pv.Name, volume.Problem)
+	}
+	return volume, report, nil
 }

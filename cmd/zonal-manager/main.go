@@ -1,0 +1,63 @@
+// Command zonal-manager runs beside the controller, and does what would otherwise need a person.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/zonal-csi/zonal/internal/cli"
+	"github.com/zonal-csi/zonal/internal/inventory/inventorygrpc"
+	"github.com/zonal-csi/zonal/internal/manager"
+	"github.com/zonal-csi/zonal/internal/version"
+)
+
+const usage = `Usage: zonal-manager [flags]
+
+Serves VolumeMoves. It runs in the controller's pod, whose name and namespace are in POD_NAME and POD_NAMESPACE,
+and reads EC2 through the driver's socket.`
+
+func main() { cli.Main("zonal-manager", run) }
+
+func run(ctx context.Context, args []string) error {
+	options := manager.Options{Namespace: os.Getenv("POD_NAMESPACE"), PodName: os.Getenv("POD_NAME")}
+	loading := clientcmd.NewDefaultClientConfigLoadingRules()
+	flags := cli.NewFlagSet(usage)
+	address := flags.String("csi-address", "/var/lib/csi/sockets/pluginproxy/csi.sock", "the controller's socket")
+	flags.BoolVar(&options.VolumeMoves, "enable-volume-moves", false, "serve VolumeMoves, and delete the volumes that they keep once these expire")
+	flags.BoolVar(&options.LeaderElection, "leader-elect", true, "act only while holding the Lease zonal-manager")
+	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", ":3309", "where to serve /metrics; 0 to disable")
+	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":9809", "where to serve /healthz and /readyz; 0 to disable")
+	flags.StringVar(&loading.ExplicitPath, "kubeconfig", "", "kubeconfig file, for running outside a pod")
+	printVersion := flags.Bool("version", false, "print the version as JSON and exit")
+	cli.AddLogFlags(flags)
+	switch err := cli.Parse(flags, args); {
+	case err != nil:
+		return err
+	case flags.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q: there are only flags", flags.Arg(0))
+	case *printVersion:
+		return version.Print(os.Stdout)
+	case options.Namespace == "":
+		return errors.New("set POD_NAMESPACE to the controller's namespace")
+	case options.PodName == "" && options.LeaderElection:
+		return errors.New("set POD_NAME to the name under which to hold the Lease")
+	}
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(loading, nil).ClientConfig()
+	if err != nil {
+		return fmt.Errorf("cannot reach Kubernetes: %w", err)
+	}
+	config.QPS = -1 // API Priority and Fairness does the rate limiting.
+	driver, err := inventorygrpc.Dial(*address)
+	if err != nil {
+		return fmt.Errorf("--csi-address: %w", err)
+	}
+	defer driver.Close()
+	ctrl.SetLogger(klog.NewKlogr())
+	return manager.Run(ctx, config, driver, options)
+}

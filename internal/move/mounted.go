@@ -1,0 +1,111 @@
+package move
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// podCreationTime is how long a pod is waited for if it is not known whether its controller wants one.
+const podCreationTime = time.Minute
+
+// awaitReady waits for the pods that have replaced the evicted ones.
+func (m *Move) awaitReady(ctx context.Context) error {
+	pods, err := m.pods(ctx)
+	if err != nil {
+		return err
+	}
+	if err := m.each(ctx, func(v *mover, ctx context.Context) error {
+		if err := v.bind(ctx, v.record.NewVolume, v.record.Volume); err != nil {
+			return err
+		}
+		pvc, err := v.pvc(ctx, v.name)
+		switch {
+		case pvc == nil || v.record.Mounted:
+			return err
+		case hasRunOn(pods, pvc):
+			v.record.Mounted = true
+			return v.save(ctx, nil)
+		case len(pods) > 0 || m.SkipReady || len(v.record.Pods) == 0:
+			return nil
+		}
+		w, err := v.workloads(ctx, v.namespace)
+		if err == nil && (w.wantsPod(v.name) || len(w.templatePods(v.name)) == 0 && time.Since(pvc.CreationTimestamp.Time) < podCreationTime) {
+			return waitFor("a pod with PVC %s to be created", v.name)
+		}
+		return err
+	}); err != nil || m.SkipReady {
+		return err
+	}
+	for _, pod := range pods {
+		if !isReady(pod) && pod.Status.Phase != corev1.PodSucceeded && !isTerminating(pod) {
+			return waitFor("pod %s to be Ready%s", pod.Name, whyNotReady(pod))
+		}
+	}
+	return nil
+}
+
+func whyNotReady(pod corev1.Pod) string {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Message != "" {
+			return ": " + c.Message
+		}
+	}
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if c.State.Waiting != nil {
+			return ": container " + c.Name + " is in " + c.State.Waiting.Reason
+		}
+	}
+	return ""
+}
+
+// mayBeWritten is false only if a pod has been waiting for the new volume for as long as the PVC has had it.
+func (v *mover) mayBeWritten(ctx context.Context) (bool, error) {
+	r := v.record
+	pvc, err := v.pvc(ctx, v.name)
+	if err != nil || r.Mounted || uidIfRequests(pvc, r.NewVolume) == "" {
+		return r.Mounted || r.reached(Bound), err
+	}
+	pods, err := v.move.pods(ctx)
+	if err != nil || hasRunOn(pods, pvc) {
+		return true, err
+	}
+	return pvc.Status.Phase == corev1.ClaimBound && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		return uses(pod, v.name) && !hasStarted(pod) && !pvc.CreationTimestamp.Before(&pod.CreationTimestamp)
+	}), nil
+}
+
+// hasRunOn looks for a pod that has run with the PVC's volume. Kubelet mounts or maps the volumes that
+// a pod's containers use before it starts any of them, and a PVC never changes its volume.
+func hasRunOn(pods []corev1.Pod, pvc *corev1.PersistentVolumeClaim) bool {
+	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return scheduledSince(pod, pvc) && mounts(pod, pvc) && hasStarted(pod) })
+}
+
+// scheduledSince leaves out a pod that had an earlier PVC of the same name. A pod that was created during the
+// move waits for a node until the new PVC is bound.
+func scheduledSince(pod corev1.Pod, pvc *corev1.PersistentVolumeClaim) bool {
+	return !pod.CreationTimestamp.Before(&pvc.CreationTimestamp) || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionTrue && !c.LastTransitionTime.Before(&pvc.CreationTimestamp)
+	})
+}
+
+func mounts(pod corev1.Pod, pvc *corev1.PersistentVolumeClaim) bool {
+	isPVC := func(name string) bool {
+		return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.Name == name && v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == pvc.Name
+		})
+	}
+	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.VolumeMounts, func(v corev1.VolumeMount) bool { return isPVC(v.Name) }) ||
+			slices.ContainsFunc(c.VolumeDevices, func(v corev1.VolumeDevice) bool { return isPVC(v.Name) })
+	})
+}
+
+// hasStarted looks at a container's ID, because kubelet also reports containers that never existed as terminated.
+func hasStarted(pod corev1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
+		return c.State.Running != nil || c.ContainerID != ""
+	})
+}

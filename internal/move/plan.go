@@ -1,0 +1,348 @@
+package move
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/utils/ptr"
+
+	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/topology"
+	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
+)
+
+// Request asks for PVCs to be moved together. Its fields are those of a VolumeMove.
+type Request struct {
+	Namespace               string
+	PVCs                    []string
+	Zone, Class, Filesystem string
+	// Unattended refuses what a cluster's administrator would only be warned of.
+	Unattended                      bool
+	FromLatestSnapshot, IgnoreNodes bool
+	Owner                           *Owner
+}
+
+// RequestFor returns the request for one replica of a VolumeMove.
+func RequestFor(namespace string, spec v1alpha1.VolumeMoveSpec, replica Replica) Request {
+	return Request{
+		Namespace: namespace, PVCs: replica.PVCs, Zone: normalKey(spec.Zone), Class: strings.TrimSpace(spec.StorageClassName), Filesystem: spec.FSType,
+		Unattended: true, FromLatestSnapshot: spec.FromLatestSnapshot, IgnoreNodes: spec.IgnoreNodes,
+	}
+}
+
+// Plan checks all that can be known beforehand, and changes nothing. It returns nil if every PVC is already where it
+// should be, and a *Waiting if one is being moved.
+func (e *Engine) Plan(ctx context.Context, request Request) (*Move, error) {
+	return e.plan(ctx, request, nil)
+}
+
+// plan takes over the records that an interrupted first step has written.
+func (e *Engine) plan(ctx context.Context, request Request, begun []*Record) (*Move, error) {
+	m := &Move{engine: e, namespace: request.Namespace, Options: Options{Unattended: request.Unattended}}
+	w, err := e.workloads(ctx, m.namespace)
+	if err != nil {
+		return nil, err
+	}
+	// A replica that is serving has no need of an earlier snapshot.
+	request.FromLatestSnapshot = request.FromLatestSnapshot && !slices.ContainsFunc(request.PVCs, func(pvc string) bool {
+		return slices.ContainsFunc(w.podsOf(pvc), isReady)
+	})
+	var volumes []*corev1.PersistentVolume
+	var handles []string
+	for _, name := range slices.Sorted(slices.Values(request.PVCs)) {
+		pv, err := m.planPVC(ctx, request, name, begun)
+		if err != nil {
+			return nil, err
+		}
+		if pv != nil {
+			volumes, handles = append(volumes, pv), append(handles, HandleOf(pv, e.Driver))
+		}
+	}
+	if len(m.movers) == 0 {
+		return nil, nil
+	}
+	if len(m.movers) > 1 {
+		var group []Member
+		for _, v := range m.movers {
+			group = append(group, Member{v.record.ID, v.name})
+		}
+		for _, v := range m.movers {
+			v.record.Group = group
+		}
+	}
+	if request.FromLatestSnapshot {
+		if err := m.useLatestSnapshots(ctx, handles); err != nil {
+			return nil, err
+		}
+	}
+	if err := m.checkPods(ctx, w, handles); err != nil {
+		return nil, err
+	}
+	if err := m.checkPlacement(ctx, request, m.movers[0].record.To); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(e.CheckQuota(ctx, m), m.chooseNamespace(ctx), m.checkSnapshotter(ctx)); err != nil {
+		return nil, err
+	}
+	for i, v := range m.movers {
+		if err := v.checkRequests(ctx, volumes[i]); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+// planPVC adds a mover, and returns its volume, unless the PVC is already where it should be.
+func (m *Move) planPVC(ctx context.Context, request Request, name string, begun []*Record) (*corev1.PersistentVolume, error) {
+	pvc, pv, err := m.boundVolume(ctx, name, begun)
+	if err != nil || pv == nil {
+		return nil, err
+	}
+	volume, report, err := m.engine.describe(ctx, pv)
+	switch {
+	case err != nil && request.FromLatestSnapshot && len(report.Volumes) > 0 && zoneOf(pv) != "":
+		volume.Zone = zoneOf(pv)
+	case errors.Is(err, errMissing):
+		return nil, permanentError{err}
+	case err != nil:
+		return nil, err
+	}
+	r := &Record{
+		ID: rand.String(10), From: volume.Zone, To: cmp.Or(request.Zone, volume.Zone), Volume: pv.Name, Owner: request.Owner,
+		Policy: pv.Spec.PersistentVolumeReclaimPolicy, Claim: reusableFields(pvc), Filesystem: request.Filesystem,
+	}
+	if r.Class = request.newClass(pv.Spec.StorageClassName); r.To == r.From && r.Class == "" {
+		return nil, nil
+	}
+	for _, earlier := range begun {
+		if i := slices.IndexFunc(earlier.Group, func(member Member) bool { return member.PVC == name }); i >= 0 {
+			r.ID = earlier.Group[i].ID
+		}
+		if earlier.Volume == pv.Name {
+			r.Policy, r.Reached, r.stored = earlier.Policy, earlier.Reached, earlier.stored
+		}
+	}
+	v := m.add(r, pv)
+	if err := cmp.Or(v.checkMovable(pvc, pv), checkZone(r.From, r.To, report), v.checkClass(ctx, pv, r.To)); err != nil {
+		return nil, err
+	}
+	return pv, v.summarize(ctx, pv, volume)
+}
+
+// newClass is empty if the class stays.
+func (r Request) newClass(current string) string {
+	if r.Class == current {
+		return ""
+	}
+	return r.Class
+}
+
+// boundVolume returns no volume for a PVC that has been deleted since a VolumeMove listed it.
+func (m *Move) boundVolume(ctx context.Context, name string, begun []*Record) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume, error) {
+	records, err := m.engine.records(ctx, m.namespace, Key)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, r := range records {
+		if r.Claim.Name == name && r.UnderWay() && !slices.ContainsFunc(begun, func(own *Record) bool { return own.ID == r.ID }) {
+			return nil, nil, waitUnbounded("the move of PVC %s to %s, which is under way, to end", name, r.To)
+		}
+	}
+	pvc, err := m.engine.Kube.CoreV1().PersistentVolumeClaims(m.namespace).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err) && m.Unattended:
+		return nil, nil, nil
+	case err != nil:
+		return nil, nil, err
+	case pvc.Status.Phase != corev1.ClaimBound || pvc.DeletionTimestamp != nil:
+		return nil, nil, permanent("PVC %s is not bound, or is being deleted: there is no volume to move", name)
+	}
+	pv, err := m.engine.volume(ctx, pvc.Spec.VolumeName)
+	if err == nil && metav1.HasLabel(pv.ObjectMeta, Key) && begun == nil {
+		err = permanent("PVC %s is bound to PersistentVolume %s, which an earlier move has kept: remove its label and annotation %s", name, pv.Name, Key)
+	}
+	return pvc, pv, err
+}
+
+func (v *mover) checkMovable(pvc *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) error {
+	source := csiSource(pv, v.Driver)
+	// The provisioner writes the new volume's source, which cannot be edited afterwards.
+	if source.FSType == "" && v.record.Filesystem == "" && ptr.Deref(pv.Spec.VolumeMode, "") != corev1.PersistentVolumeBlock {
+		return permanent("the PersistentVolume %s names no filesystem, and the new one must: give it with --fs-type, or fsType", pv.Name)
+	}
+	if source.ReadOnly {
+		return permanent("the PersistentVolume %s is read-only, which the new one would not be", pv.Name)
+	}
+	for key, value := range source.VolumeAttributes {
+		if normalKey(key) == "partition" && strings.Trim(value, " 0") != "" {
+			return permanent("the PersistentVolume %s names a partition, which the new one would not", pv.Name)
+		}
+	}
+	if metav1.HasLabel(pvc.ObjectMeta, Key) {
+		return permanent("PVC %s has the label %s, so it is a temporary one of another move", v.name, Key)
+	}
+	// An expansion needs no wait, since the new volume gets the size that is asked for. Nor does a modification that
+	// is infeasible, or whose class does not exist.
+	if status := pvc.Status.ModifyVolumeStatus; status != nil && status.Status == corev1.PersistentVolumeClaimModifyVolumeInProgress &&
+		status.TargetVolumeAttributesClassName == ptr.Deref(pvc.Spec.VolumeAttributesClassName, "") && !v.move.Unattended {
+		return fmt.Errorf("PVC %s is being modified: let that finish", v.name)
+	}
+	return nil
+}
+
+func checkZone(from, to string, report inventory.Report) error {
+	var reachable []string
+	for _, backend := range report.Backends {
+		if slices.Contains(backend.Zones, from) {
+			reachable = append(reachable, backend.Zones...)
+		}
+	}
+	switch slices.Sort(reachable); {
+	case slices.Contains(reachable, to):
+		return nil
+	case len(reachable) == 0:
+		return fmt.Errorf("the controller cannot list the zones of the region of %s", from)
+	}
+	return permanent("a volume in %s cannot move to %q: its region has %s", from, to, strings.Join(slices.Compact(reachable), ", "))
+}
+
+// checkClass checks the StorageClass that the new volume will have.
+func (v *mover) checkClass(ctx context.Context, old *corev1.PersistentVolume, zone string) error {
+	r := v.record
+	class, err := v.storageClass(ctx, cmp.Or(r.Class, v.class))
+	switch {
+	case err != nil || class == nil && r.Class == "":
+		return err
+	case class == nil:
+		return permanent("there is no StorageClass %s", r.Class)
+	case r.Class != "" && class.Provisioner != v.Driver:
+		return permanent("the StorageClass %s has the provisioner %s, and not %s", r.Class, class.Provisioner, v.Driver)
+	case r.Class != "" && !v.sameFilesystem(class, old):
+		v.move.warn("PVC %s keeps its filesystem and mount options, although StorageClass %s names another filesystem", v.name, r.Class)
+	}
+	if allowed, err := v.allowsZone(ctx, class, zone); err != nil || allowed {
+		return err
+	}
+	if v.move.Unattended {
+		return permanent("the allowedTopologies of StorageClass %s leave out %s: name a StorageClass that allows it", class.Name, zone)
+	}
+	v.move.warn("the allowedTopologies of StorageClass %s leave out %s", class.Name, zone)
+	return nil
+}
+
+// allowsZone learns the zone's id from its nodes. The other topology keys do not change with a move.
+func (e *Engine) allowsZone(ctx context.Context, class *storagev1.StorageClass, zone string) (bool, error) {
+	if len(class.AllowedTopologies) == 0 {
+		return true, nil
+	}
+	nodes, err := e.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: topology.Zone + "=" + zone})
+	if err != nil {
+		return false, err
+	}
+	isZone := func(value string) bool {
+		return normalKey(value) == zone || slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return node.Labels[topology.ZoneID] == value })
+	}
+	return slices.ContainsFunc(class.AllowedTopologies, func(term corev1.TopologySelectorTerm) bool {
+		return !slices.ContainsFunc(term.MatchLabelExpressions, func(e corev1.TopologySelectorLabelRequirement) bool {
+			return (isZoneKey(e.Key) || e.Key == topology.ZoneID) && !slices.ContainsFunc(e.Values, isZone)
+		})
+	}), nil
+}
+
+func (v *mover) summarize(ctx context.Context, old *corev1.PersistentVolume, volume inventory.Volume) error {
+	r, m := v.record, v.move
+	line := fmt.Sprintf("PVC %s (%s", v.name, HandleOf(old, v.Driver))
+	if volume.Type != "" {
+		line += ": " + settingsOf(volume)
+	}
+	if line += ")"; r.To != r.From {
+		line += " from " + r.From + " to " + r.To
+	}
+	if r.Class != "" {
+		line += " into the StorageClass " + r.Class
+	}
+	m.summary = append(m.summary, line)
+	_, lost := parametersFor(volume)
+	for _, key := range lost {
+		m.warn("the tag %q of PVC %s cannot be copied", key, v.name)
+	}
+	if isStatic(old) {
+		m.warn("PersistentVolume %s was not provisioned dynamically, so the new one gets none of its labels and annotations. "+
+			"Remove it, and the PVC's volumeName, from any manifest that is applied again", old.Name)
+	}
+	_, unknown, err := v.placement(ctx, old, r.To)
+	for _, key := range unknown {
+		m.warn("the new volume of PVC %s will not have the node affinity %s, which is not one of the driver's topology keys", v.name, key)
+	}
+	return err
+}
+
+// checkPods fails for a pod that the move could not stop, or would lose.
+func (m *Move) checkPods(ctx context.Context, w workloads, handles []string) error {
+	var users []corev1.Pod
+	for _, pod := range w.pods {
+		for _, v := range m.movers {
+			if isEphemeralIn(pod, v.name) {
+				return permanent("PVC %s is an ephemeral volume of pod %s, and is deleted with it", v.name, pod.Name)
+			}
+			if uses(pod, v.name) && pod.Spec.NodeName != "" && named(users, pod.Name) == nil {
+				users = append(users, pod)
+			}
+		}
+	}
+	if !m.Unattended {
+		return nil
+	}
+	if i := slices.IndexFunc(users, func(pod corev1.Pod) bool { return metav1.GetControllerOf(&pod) == nil && !isTerminating(pod) }); i >= 0 {
+		return barePodError(users[i])
+	}
+	if len(users) > 1 {
+		m.warn("%d pods share PVC %s or its siblings, and are down together", len(users), m.movers[0].name)
+	}
+	stranded, err := m.engine.onDeadNode(ctx, users)
+	if stranded == nil || m.movers[0].record.FromSnapshot != nil {
+		return err
+	}
+	return permanent("pod %s cannot stop, since its node %s is not Ready. If the instance is off, taint the node %s, and try again. If the zone is down, %s",
+		stranded.Name, stranded.Spec.NodeName, corev1.TaintNodeOutOfService, m.engine.adviceOnOutage(ctx, handles))
+}
+
+func (m *Move) checkSnapshotter(ctx context.Context) error {
+	const needs = "a move needs the VolumeSnapshot CRDs, the snapshot controller and the driver's csi-snapshotter"
+	if _, err := m.movers[0].snapshots().List(ctx, metav1.ListOptions{Limit: 1}); apierrors.IsNotFound(err) {
+		return permanent("%s: %w", needs, err)
+	} else if err != nil {
+		return err
+	}
+	pods, err := m.engine.Kube.CoreV1().Pods(m.engine.DriverNamespace).List(ctx, metav1.ListOptions{LabelSelector: "app=ebs-csi-controller"})
+	if err != nil || len(pods.Items) == 0 || slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return strings.Contains(c.Name+c.Image, "snapshotter") })
+	}) {
+		return err
+	}
+	return permanent("%s, and pod %s/%s has no such container", needs, pods.Items[0].Namespace, pods.Items[0].Name)
+}
+
+// checkRequests sends the objects that the move will create as dry runs, for authorization and admission to judge.
+func (v *mover) checkRequests(ctx context.Context, old *corev1.PersistentVolume) error {
+	r, dryRun := v.record, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	next := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: r.prefix()}, Spec: corev1.PersistentVolumeSpec{StorageClassName: cmp.Or(r.Class, v.class)}}
+	if err := v.checkAdmission(ctx, next); err != nil {
+		return err
+	}
+	pv, pvc := v.sourceObjects(old)
+	return refusal(cmp.Or(
+		ignoreAlreadyExists(v.Kube.CoreV1().PersistentVolumes().Create(ctx, pv, dryRun)),
+		ignoreAlreadyExists(v.workPVCs().Create(ctx, pvc, dryRun)),
+		v.requestVolume(ctx, old, r.targetPVC(), r.className(), r.lastSnapshot(), metav1.DryRunAll),
+	), "cannot create the temporary objects for PVC %s, in the namespace %s", v.name, r.workNamespace())
+}

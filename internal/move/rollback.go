@@ -1,0 +1,258 @@
+package move
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Undoable returns the move that is under way for a PVC, or else the one that gave the PVC its volume, or nil.
+func (e *Engine) Undoable(ctx context.Context, namespace, name string) (*Move, error) {
+	all, err := e.records(ctx, namespace, Key)
+	if err != nil {
+		return nil, err
+	}
+	if m := e.resume(all, func(r *Record) bool { return r.UnderWay() && r.Claim.Name == name }); m != nil {
+		return m, nil
+	}
+	pvc, err := ifFound(e.Kube.CoreV1().PersistentVolumeClaims(namespace).Get(ctx, name, metav1.GetOptions{}))
+	own := slices.DeleteFunc(slices.Clone(all), func(r recorded) bool { return r.Claim.Name != name })
+	return e.resume(all, func(r *Record) bool {
+		return r.Reached == Finished && r.Claim.Name == name && (uidIfRequests(pvc, r.NewVolume) != "" || pvc == nil && len(own) == 1)
+	}), err
+}
+
+// RollbackSteps returns the steps that put the PVCs back on their old volumes. CheckRollback comes first. Every new
+// volume is withdrawn before any old one is given back, so that no pod can start on some of each.
+func (m *Move) RollbackSteps() []Step {
+	step := func(title string, do func(*mover, context.Context) error) Step {
+		return Step{Title: title, Run: func(ctx context.Context) error { return m.each(ctx, do) }}
+	}
+	return []Step{
+		step("Record the rollback on the old volume", (*mover).beginRollback),
+		step("Withdraw the new volume, if there is one", (*mover).withdrawNew),
+		step("Bind the PVC to the old volume", (*mover).bindOld),
+		step("Remove the snapshots, and give the old volume its reclaim policy", (*mover).finishRollback),
+	}
+}
+
+// CheckRollback fails if a rollback could lose data. If the error is permanent, the move can only go forward.
+func (m *Move) CheckRollback(ctx context.Context) error {
+	if m.incomplete() && !m.RollingBack() && m.Reached(Bound) {
+		return permanent("PVC %s moved together with another whose old volume has been deleted, so its own old volume is no longer of the same time", m.movers[0].name)
+	}
+	err := m.each(ctx, (*mover).checkRollback)
+	if errors.Is(err, errWritten) && m.Unattended && m.RollingBack() {
+		// A pod has started since the rollback was recorded, so no volume was withdrawn yet.
+		if err := m.each(ctx, func(v *mover, ctx context.Context) error { return v.reach(ctx, Reserved) }); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (v *mover) checkRollback(ctx context.Context) error {
+	r := v.record
+	if _, err := v.oldVolume(ctx); err != nil || r.NewVolume == "" && r.Reached != Snapshotted {
+		return err
+	}
+	// No copy may be deleted if the old volume has failed. If its health is only unknown, the rollback
+	// can restore the workload, since the steps that delete check again.
+	switch err := v.checkOldVolume(ctx); {
+	case errors.Is(err, errImpaired) && r.UnderWay() && r.Reached != RollingBack:
+		return permanent("the old %w, so nothing is rolled back. Finish the move with `%s`", err, v.commandLine(r.Destination()))
+	case errors.Is(err, errImpaired):
+		return permanent("the old %w, so nothing is rolled back", err)
+	case r.NewVolume == "":
+		return nil
+	case errors.Is(err, errMissing):
+		return permanent("%w. Nothing is rolled back", err)
+	case err != nil && !errors.Is(err, errUnchecked):
+		return err
+	}
+	pvc, err := v.pvc(ctx, v.name)
+	if err != nil {
+		return err
+	}
+	if r.Reached == Finished && pvc != nil && pvc.Spec.VolumeName != r.NewVolume {
+		return permanent("PVC %s has been given another volume since this move", v.name)
+	}
+	pv, err := v.volume(ctx, r.NewVolume)
+	if err != nil || !v.handedOver(pv) {
+		return ignoreNotFound(err)
+	}
+	if err := v.checkDiscardWrites(ctx, pv); err != nil || v.move.Unattended || v.move.DryRun {
+		return err
+	}
+	pods, err := v.move.users(ctx)
+	if err != nil || uidIfRequests(pvc, r.Volume) != "" {
+		return err
+	}
+	return v.move.awaitStopped(ctx, pods)
+}
+
+// handedOver is true of a new volume that a PVC may have been bound to.
+func (v *mover) handedOver(pv *corev1.PersistentVolume) bool {
+	return v.hasClaimRef(pv, v.name) && (v.record.Offered || !slices.Contains([]types.UID{"", v.record.fenceUID()}, pv.Spec.ClaimRef.UID))
+}
+
+var errWritten = errors.New("the old volume lacks anything written since")
+
+func (v *mover) checkDiscardWrites(ctx context.Context, pv *corev1.PersistentVolume) error {
+	if !v.handedOver(pv) || v.move.DiscardWrites {
+		return nil
+	}
+	if !v.move.Unattended {
+		return permanent("PVC %s has been bound to its new volume, and %w: add --discard-writes to go back to it, or keep the writes by moving the PVC to %s",
+			v.name, errWritten, v.record.From)
+	}
+	if written, err := v.mayBeWritten(ctx); err != nil || !written {
+		return err
+	}
+	return permanent("a pod may have run on the new volume of PVC %s, and %w. To go back anyway, stop the pod and run `%s`",
+		v.name, errWritten, v.commandLine("--rollback --discard-writes"))
+}
+
+func (v *mover) beginRollback(ctx context.Context) error {
+	r := v.record
+	if r.Reached == RollingBack {
+		return nil
+	}
+	pvc, err := v.pvc(ctx, v.name)
+	if err != nil {
+		return err
+	}
+	if r.NewVolume != "" && uidIfRequests(pvc, r.NewVolume) != "" {
+		// Its spec may no longer fit the old volume, but the rest is newer than the record.
+		now := reusableFields(pvc)
+		r.Claim.Labels, r.Claim.Annotations = overlay(r.Claim.Labels, now.Labels), overlay(r.Claim.Annotations, now.Annotations)
+	}
+	if r.NewVolume != "" { // Between the next two steps, no volume is reserved for the PVC's name.
+		if err := v.reservePlaceholders(ctx); err != nil {
+			return err
+		}
+	}
+	r.KeepUntil = nil
+	return v.reach(ctx, RollingBack)
+}
+
+// withdrawNew ends the new volume's reservation for the PVC's name. The volume is kept if it may have been
+// written to, or if the old volume is not known to be healthy.
+func (v *mover) withdrawNew(ctx context.Context) error {
+	r := v.record
+	if r.NewVolume == "" {
+		return nil
+	}
+	pv, err := v.editVolume(ctx, r.NewVolume, func(pv *corev1.PersistentVolume) error {
+		if err := v.checkDiscardWrites(ctx, pv); err != nil || !v.hasClaimRef(pv, v.name) {
+			return err
+		}
+		keep := v.handedOver(pv) || v.checkOldVolume(ctx) != nil
+		v.setClaimRef(pv, r.sourcePVC(), r.fenceUID())
+		if !keep {
+			pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
+			return nil
+		}
+		pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
+		return (&Record{ID: r.ID, From: r.To, To: r.From, Reached: Abandoned, Policy: r.Policy, Claim: r.Claim, NewVolume: r.Volume}).WriteTo(pv)
+	})
+	if err == nil && metav1.HasLabel(pv.ObjectMeta, Key) {
+		v.move.warn("the new volume is kept as PersistentVolume %s, until `%s`", pv.Name, v.commandLine("--drop-old"))
+	}
+	return ignoreNotFound(err)
+}
+
+func (v *mover) bindOld(ctx context.Context) error {
+	r := v.record
+	pvc, err := v.pvc(ctx, v.name)
+	if err != nil {
+		return err
+	}
+	if err := v.save(ctx, func(pv *corev1.PersistentVolume) error {
+		if pv.Spec.ClaimRef != nil && !v.hasClaimRef(pv, v.name) && !v.hasClaimRef(pv, r.sourcePVC()) {
+			return permanent("the old PersistentVolume %s has been given to another PVC", pv.Name)
+		}
+		r.restoreZoneLabel(pv)
+		v.reserveFor(pv, pvc)
+		return nil
+	}); err != nil {
+		return err
+	}
+	return v.bind(ctx, r.Volume, r.NewVolume)
+}
+
+// finishRollback removes every trace of the move.
+func (v *mover) finishRollback(ctx context.Context) error {
+	r := v.record
+	if r.stored == "" {
+		return nil
+	}
+	if err := v.bind(ctx, r.Volume, r.NewVolume); err != nil {
+		return err
+	}
+	if err := v.checkCopies(ctx); err != nil {
+		return err
+	}
+	if err := v.cleanUp(ctx); err != nil {
+		return err
+	}
+	_, err := v.editVolume(ctx, r.Volume, func(pv *corev1.PersistentVolume) error {
+		if err := r.checkUnchanged(pv); err != nil {
+			return err
+		}
+		delete(pv.Labels, Key)
+		delete(pv.Labels, ownerKey)
+		delete(pv.Annotations, Key)
+		return v.setPolicy(ctx, pv, r.Policy)
+	})
+	if err == nil {
+		r.stored = ""
+	}
+	return err
+}
+
+// checkCopies keeps the move's copies of the data unless the old volume is known to be healthy.
+func (v *mover) checkCopies(ctx context.Context) error {
+	r := v.record
+	t, err := v.temporaries(ctx, r.ID, r.workNamespace())
+	if err != nil {
+		return err
+	}
+	var copies, snapshots []string
+	for _, pvc := range t.pvcs {
+		if pvc.Name == r.targetPVC() && pvc.DeletionTimestamp == nil {
+			copies = append(copies, "pvc/"+pvc.Name)
+		}
+	}
+	for _, s := range t.snapshots {
+		if isReadyToUse(&s) || s.GetName() == r.lastSnapshot() && s.GetDeletionTimestamp() == nil {
+			copies, snapshots = append(copies, "volumesnapshot/"+s.GetName()), append(snapshots, s.GetName())
+		}
+	}
+	if len(copies) == 0 {
+		return nil
+	}
+	health := v.checkOldVolume(ctx)
+	if health == nil {
+		return nil
+	}
+	if !v.move.Unattended || !errors.Is(health, errImpaired) && !errors.Is(health, errMissing) && !errors.Is(health, errUnchecked) {
+		return fmt.Errorf("PVC %s is on its old volume, but the move's copies of the data are kept: %w. Run the command again once EC2 shows it healthy, "+
+			"or after deleting the copies with: kubectl -n %s delete %s", v.name, health, r.workNamespace(), strings.Join(copies, " "))
+	}
+	// The rollback has to end, so that another move can start from these snapshots.
+	for _, name := range snapshots {
+		patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`, Key)
+		if _, err := v.snapshots().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+			return err
+		}
+		v.move.warn("VolumeSnapshot %s/%s is kept until it is deleted by hand, since %v", r.workNamespace(), name, health)
+	}
+	return nil
+}
