@@ -21,7 +21,7 @@ USER 1000:1000
 ENTRYPOINT ["/bin/zonal-operator"]
 
 FROM source AS build
-RUN --mount=type=cache,target=/root/.cache/go-build make driver
+RUN --mount=type=cache,target=/root/.cache/go-build make driver manager
 
 FROM docker.io/library/debian:bookworm-slim AS gather
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
@@ -29,7 +29,8 @@ RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-
 COPY LICENSE /src/LICENSE
 COPY hack/rootfs.sh /src/hack/rootfs.sh
 COPY --from=build /src/bin/zonal-driver /src/bin/THIRD-PARTY /src/bin/
-RUN /src/hack/rootfs.sh /src/bin/zonal-driver /rootfs
+COPY --from=build /src/bin/manager/ /src/bin/manager/
+RUN /src/hack/rootfs.sh /src/bin/zonal-driver /rootfs /src/bin/manager/zonal-manager
 
 FROM scratch
 COPY --from=gather /rootfs/ /

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Gathers the image's files: the driver, and from this Debian or Ubuntu system the tools that it runs.
-#   rootfs.sh DRIVER FOLDER
-# DRIVER is from `make build`, with its licences beside it.
+#   rootfs.sh DRIVER FOLDER [MANAGER]
+# DRIVER is from `make driver` and MANAGER from `make manager`, each with its licences beside it.
 # FOLDER must not exist, and appears only once it is whole.
 set -euo pipefail
 shopt -s inherit_errexit
@@ -16,8 +16,9 @@ fail() {
 	echo "rootfs.sh: $*" >&2
 	exit 1
 }
-(($# == 2)) || fail "usage: rootfs.sh DRIVER FOLDER"
-driver=$1 folder=$(realpath -m "$2")
+(($# == 2 || $# == 3)) || fail "usage: rootfs.sh DRIVER FOLDER [MANAGER]"
+driver=$1 folder=$(realpath -m "$2") manager=${3:-}
+(($# == 2)) || [ -f "$manager" ] || fail "there is no manager binary at $manager"
 [ -f "$driver" ] || fail "there is no driver binary at $driver"
 [ ! -e "$folder" ] || fail "$folder exists: remove it first"
 command -v dpkg-query >/dev/null || fail "the tools and their licences come from Debian or Ubuntu packages: elsewhere, use the Dockerfile"
@@ -89,4 +90,8 @@ install -m 755 "$driver" "$root/usr/bin/zonal-driver"
 ln -s zonal-driver "$root/usr/bin/aws-ebs-csi-driver"
 install -m 644 "$(dirname "$0")/../LICENSE" "$root/usr/share/doc/zonal/LICENSE"
 install -m 644 "$(dirname "$driver")/THIRD-PARTY" "$root/usr/share/doc/zonal/THIRD-PARTY"
+if [ -n "$manager" ]; then
+	install -m 755 "$manager" "$root/usr/bin/zonal-manager"
+	install -D -m 644 "$(dirname "$manager")/THIRD-PARTY" "$root/usr/share/doc/zonal-manager/THIRD-PARTY"
+fi
 mv -T "$root" "$folder"

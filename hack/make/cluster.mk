@@ -27,7 +27,7 @@ cluster-parts: $(DEPS)/kubernetes $(DEPS)/runtime $(DEPS)/helm $(DEPS)/snapshot-
 incumbent-image: rootfs $(TOOLS)/pack
 	@rm -rf bin/images/incumbent.tar bin/images/incumbent.d
 ifdef ZONAL_INCUMBENT
-	@mkdir -p bin/images && cp -a bin/rootfs bin/images/incumbent.d && rm bin/images/incumbent.d/usr/bin/*-driver
+	@mkdir -p bin/images && cp -a bin/rootfs bin/images/incumbent.d && rm bin/images/incumbent.d/usr/bin/*-driver bin/images/incumbent.d/usr/bin/zonal-manager
 	@install -m 755 '$(ZONAL_INCUMBENT)' bin/images/incumbent.d/usr/bin/aws-ebs-csi-driver
 	@for name in blockdev dumpe2fs fsck fsck.ext4 lsblk xfs_io; do \
 		tool=$$(PATH=/usr/sbin:/usr/bin:/sbin:/bin command -v $$name) || { echo "$$name is missing" >&2; exit 1; }; \

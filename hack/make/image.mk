@@ -2,12 +2,17 @@ IMAGE ?= localhost/zonal-driver:dev
 OPERATOR_IMAGE ?= $(subst zonal-driver,zonal-operator,$(IMAGE))
 DIST_ARCHES ?= amd64 arm64
 
-.PHONY: rootfs image operator-rootfs operator-image dist
+.PHONY: manager rootfs image operator-rootfs operator-image dist
+
+# Stripped, since every node pulls the image and only the controller's pod may run it.
+manager:
+	go build -ldflags '-s -w $(LDFLAGS)' -o bin/manager/ ./cmd/zonal-manager
+	@hack/licences.sh bin/manager/zonal-manager >bin/manager/THIRD-PARTY
 
 # The image's files, in bin/rootfs.
-rootfs: driver
+rootfs: driver manager
 	rm -rf bin/rootfs
-	hack/rootfs.sh bin/zonal-driver bin/rootfs
+	hack/rootfs.sh bin/zonal-driver bin/rootfs bin/manager/zonal-manager
 
 image: rootfs $(TOOLS)/pack ## Write the driver's image to bin/zonal-driver.tar, with no container engine
 	$(TOOLS)/pack --name '$(IMAGE)' --rootfs bin/rootfs --entrypoint /bin/zonal-driver --output bin/zonal-driver.tar

@@ -207,6 +207,12 @@ func (s *scenario) reconfigure(k kustomization) {
 		}
 	})
 	s.install(folder)
+	s.notePermissions()
+}
+
+// notePermissions keeps those that the driver has now, for the audits at the end.
+func (s *scenario) notePermissions() {
+	s.Helper()
 	permissions, err := s.permissionsOf(s.ctx(), s.driverAccounts()...)
 	testutil.NoError(s, err)
 	s.temporaryPermissions = append(s.temporaryPermissions, permissions...)

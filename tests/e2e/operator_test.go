@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/zonal-csi/zonal/internal/testutil"
 )
@@ -63,6 +64,7 @@ func TestOperator(t *testing.T) {
 		{"nothing to change", s.reconcileWhenIdle},
 		{"upgrade", s.upgradeOperator},
 		{"a pinned tag", s.pinTag},
+		{"the manager off", s.turnManagerOff},
 	} {
 		step(change.name, change.make)
 		s.expectUnbrokenWrites()
@@ -108,7 +110,8 @@ func (s *scenario) changeLogLevel() {
 	// The backends of a later step need the region, and the audit of permissions needs an object of every kind.
 	// Here they cost no rollout of their own.
 	s.expectRestarts(s.allDriverPods(), func() {
-		s.changeSpec(`{"logLevel": 4, "region": "us-west-2", "metrics": true, "volumeSnapshotClass": {"name": "kept"}}`)
+		s.changeSpec(`{"logLevel": 4, "region": "us-west-2", "metrics": true, "volumeSnapshotClass": {"name": "kept"},
+			"manager": {"volumeMoves": {"enabled": true}}}`)
 	})
 	s.expectField("volumesnapshotclass/kept", "{.driver}", driverName)
 	s.expectField("service/"+string(controller), "{.spec.selector.app}", string(controller))
@@ -213,6 +216,29 @@ func (s *scenario) pinTag() {
 		s.setOperatorTag("dev")
 	})
 	s.expectField(zonalDriver, "{.status.version}", "next")
+}
+
+// turnManagerOff first shows that the manager, which changeLogLevel turned on, carries out moves with the roles that it got.
+func (s *scenario) turnManagerOff() {
+	const manifest = `{apiVersion: zonal-csi.github.io/v1alpha1, kind: VolumeMove, metadata: {name: stay},
+  spec: {source: {kind: PersistentVolumeClaim, name: data}, storageClassName: ` + shippedClass + `}}`
+	in := "--namespace=" + s.namespace
+	_, err := s.kubectl(manifest, "create", in, "--filename=-")
+	testutil.NoError(s, err)
+	s.mustKubectl("wait", in, "volumemove/stay", "--for=jsonpath={.status.phase}=Succeeded", "--timeout="+waitTimeout.String())
+
+	s.notePermissions()
+	const usersRole = "zonal-volume-moves-edit"
+	rules, err := s.rulesOf(s.ctx(), rbacv1.RoleBinding{RoleRef: rbacv1.RoleRef{Name: usersRole}})
+	testutil.NoError(s, err)
+	s.temporaryPermissions = append(s.temporaryPermissions, permissionsIn(rules, "", "", usersRole)...)
+
+	s.expectRestarts(s.driverPods(controller), func() { s.changeSpec(`{"manager": null}`) })
+	if left := s.mustKubectl("get", "clusterroles,roles", "--namespace="+s.driverNamespace, "--output=name"); strings.Contains(left, "zonal-volume-moves") {
+		s.Fatalf("a role of the manager is left:\n%s", left)
+	}
+	// Nothing of an ended move needs the manager.
+	s.mustKubectl("delete", in, "volumemove/stay", "--timeout="+waitTimeout.String())
 }
 
 func (s *scenario) uninstallUnderPod(before []string) {

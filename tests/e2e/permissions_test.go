@@ -144,6 +144,7 @@ func (c *cluster) auditOperatorPermissions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	granted = append(granted, c.temporaryPermissions...)
 	permissions, err := c.permissionsOf(ctx, operatorAccount)
 	if err != nil {
 		return err
