@@ -106,6 +106,11 @@ func checkPod(t *testing.T, o objects, pod corev1.PodSpec) {
 		if c.Resources.Requests.Cpu().IsZero() || c.Resources.Requests.Memory().IsZero() {
 			t.Errorf("%s requests %v", c.Name, c.Resources.Requests)
 		}
+		if c.Name == "manager" {
+			if output, err := runProgram(t, path.Base(c.Command[0]), nil, append(expandedArgs(c), "--version")...); err != nil {
+				t.Errorf("the manager rejects %q: %s", c.Args, output)
+			}
+		}
 		if c.Name != plugin.Name {
 			equal(t, inVolume(t, c, flagValue(c, "--csi-address=")), socket)
 		}
@@ -158,14 +163,19 @@ func inVolume(t *testing.T, c corev1.Container, file string) string {
 	return path.Join(mount.Name, path.Base(file))
 }
 
-// runDriver runs the driver to its end, where it can reach neither AWS nor instance metadata.
 func runDriver(t *testing.T, env []string, args ...string) (string, error) {
+	t.Helper()
+	return runProgram(t, "zonal-driver", env, args...)
+}
+
+// runProgram runs one of Zonal's programs to its end, where it can reach neither AWS nor instance metadata.
+func runProgram(t *testing.T, name string, env []string, args ...string) (string, error) {
 	t.Helper()
 	aws := httptest.NewServer(http.NotFoundHandler())
 	defer aws.Close()
-	cmd := exec.CommandContext(t.Context(), "go", append([]string{"run", "./cmd/zonal-driver"}, args...)...)
+	cmd := exec.CommandContext(t.Context(), "go", append([]string{"run", "./cmd/" + name}, args...)...)
 	if bin := os.Getenv("ZONAL_BIN"); bin != "" {
-		cmd = exec.CommandContext(t.Context(), filepath.Join(bin, "zonal-driver"), args...)
+		cmd = exec.CommandContext(t.Context(), filepath.Join(bin, name), args...)
 	}
 	cmd.Dir = "../.."
 	cmd.Env = slices.Concat(os.Environ(), env, []string{

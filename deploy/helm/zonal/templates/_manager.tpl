@@ -28,7 +28,6 @@ volumeMounts:
 leaderElection:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [zonal-manager], verbs: [get, update]}
-  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 volumeMoves:
   cluster:
     - {apiGroups: [zonal-csi.github.io], resources: [volumemoves], verbs: [get, list, watch, update]}

@@ -14,9 +14,6 @@ rules:
     resources: [leases]
     resourceNames: [zonal-manager]
     verbs: [get, update]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
