@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
@@ -43,6 +44,31 @@ func TestDeadNodeLosesItsVolumeToAForcedDetach(t *testing.T) {
 
 	s.strand(dead)
 	s.expectFailover(dead, written)
+}
+
+func TestDeadNodeOfAControllerDoesNotStopThePlugin(t *testing.T) {
+	need(t, suite.nodeCommand != "", "-node-command")
+	s := begin(t)
+	replicas := s.driverPods(controller)
+	need(t, len(replicas) == 2 && replicas[0].Spec.NodeName != replicas[1].Spec.NodeName, "two controllers on two nodes")
+	// The plugin asks the newest first, and of two that are as old, the first that is listed.
+	first := slices.MaxFunc(replicas, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	dead, zone := first.Spec.NodeName, s.zoneOf(first)
+	alone := len(s.nodesByZone()[zone]) == 1
+	s.createPVC("data", s.createClass("there", atOnce, zone))
+	id := s.volumeID("data")
+
+	testutil.NoError(s, s.captureLogs(s.ctx()))
+	s.afterwards(func() { s.revive(dead) })
+	s.operate(dead, cutNetwork)
+	began := time.Now()
+	table := s.mustPlugin("volumes", "--zone="+zone)
+	if t.Logf("after %s:\n%s", time.Since(began).Round(100*time.Millisecond), table); !strings.Contains(table, id) || !strings.Contains(table, "Healthy") {
+		t.Error("the volume is not shown as healthy")
+	}
+	if alone {
+		s.awaitFinding("pvc/data", "warning", "NoReadyNode", "only node "+dead)
+	}
 }
 
 // startFailoverExample keeps clear of the controller, so that only the workload's node dies.

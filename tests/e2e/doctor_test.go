@@ -113,6 +113,64 @@ func TestDoctorReportsEachProblemUntilItIsFixed(t *testing.T) {
 	s.expectControllerMissed()
 }
 
+// Its faults reach beyond its namespace too.
+func TestDoctorExplainsWhatIsStuckWithNoErrorOnItsPVC(t *testing.T) {
+	need(t, suite.simulator != "", "-simulator")
+	s := begin(t)
+	_, err := s.kubectl("", "get", "volumesnapshotclass", shippedClass)
+	need(t, err == nil, "the component snapshots")
+	zone := s.zones(1)[0]
+	class := s.createClass("here", atOnce, zone)
+	for _, pvc := range []string{"data", "slow", "doomed"} {
+		s.createPVC(pvc, class)
+	}
+	s.stallVolume("AttachVolume", s.volumeID("slow"))
+	s.start(newPod("slow", "slow", nil))
+
+	s.control(http.MethodPost, "faults", fmt.Sprintf(`{"action": "DeleteVolume", "kind": "refuse", "code": "UnauthorizedOperation", "volume": %q}`, s.volumeID("doomed")))
+	s.mustKubectl("delete", "--namespace="+s.namespace, "pvc/doomed")
+	s.awaitFinding("", "warning", "PermissionDenied", "Allow ec2:DeleteVolume")
+
+	s.goBackToEarlierVolume("data", class)
+
+	s.control(http.MethodPost, "faults", `{"action": "CreateSnapshot", "kind": "break"}`)
+	s.apply("snapshot/snapshot.yaml")
+	s.apply("snapshot/restore.yaml", "us-west-2c", zone)
+	s.awaitFinding("pvc/restored", "fault", "SnapshotUnusable", "is in EC2's error state")
+	s.mustKubectl("delete", "--namespace="+s.namespace, "pod/restored", "pvc/restored", "volumesnapshot/backup")
+
+	s.awaitFinding("pod/slow", "fault", "AttachStalled", "attaching to node")
+	s.clearFaults()
+	s.awaitRunning("slow")
+	s.expectNoFindings("pod/slow")
+}
+
+// goBackToEarlierVolume recreates a PVC, which gets an empty volume, and then runs the command in the doctor's advice.
+func (s *scenario) goBackToEarlierVolume(pvc, class string) {
+	s.Helper()
+	earlier := s.persistentVolume(pvc).Name
+	setPolicy := func(policy string) {
+		s.mustKubectl("patch", "pv", earlier, `--patch={"spec": {"persistentVolumeReclaimPolicy": "`+policy+`"}}`)
+	}
+	recreate := func() string {
+		s.mustKubectl("delete", "--namespace="+s.namespace, "pvc/"+pvc)
+		s.createPVC(pvc, class)
+		return s.persistentVolume(pvc).Name
+	}
+	setPolicy("Retain")
+	defer setPolicy("Delete")
+	recreate()
+	s.awaitFinding("pvc/"+pvc, "warning", "EarlierVolume", earlier)
+	findings, err := s.doctor("pvc/" + pvc)
+	testutil.NoError(s, err)
+	command := strings.Split(findings[0].Advice, "`")[1]
+	s.mustKubectl(strings.Fields(strings.ReplaceAll(command, "'", ""))[1:]...)
+	if now := recreate(); now != earlier {
+		s.Errorf("after `%s`, the PVC has %s, want %s", command, now, earlier)
+	}
+	s.expectNoFindings("pvc/" + pvc)
+}
+
 // expectOtherAPIErrorsNamed needs the PVC left, and a class for each of two zones.
 func (s *scenario) expectOtherAPIErrorsNamed(a, inA, b, inB string) {
 	s.Helper()

@@ -31,6 +31,16 @@ func TestPluginListsPVCsAndOrphansAndDeletesNothing(t *testing.T) {
 		return err
 	})
 
+	s.mustKubectl("create", "rolebinding", "admin", "--namespace="+s.namespace, "--clusterrole=admin", "--user=namespace-admin")
+	s.await("the PVC's row for the namespace's admin", func() error {
+		table, err := s.plugin("volumes", "data", "--as=namespace-admin")
+		if got := strings.Join(strings.Fields(table), " "); err == nil && (!strings.Contains(got, "data Bound") || !strings.Contains(got, "1Gi "+node)) {
+			err = fmt.Errorf("it printed\n%s", table)
+		}
+		s.Log("\n" + table)
+		return err
+	})
+
 	var orphans struct {
 		Items []struct {
 			Namespace string
