@@ -33,6 +33,10 @@ func (s *state) checkKept(sub subject) (findings []Finding) {
 	return findings
 }
 
+func holdsLaterWrites(r *move.Record) bool {
+	return r.FromSnapshot != nil || r.Reached == move.Abandoned
+}
+
 func (s *state) describeKept(namespace string, records []*move.Record) Finding {
 	var (
 		size               resource.Quantity
@@ -64,6 +68,9 @@ func (s *state) describeKept(namespace string, records []*move.Record) Finding {
 	}
 	if unlimited > 0 {
 		f.Severity, f.Problem = Warning, f.Problem+fmt.Sprintf(" %d will never expire.", unlimited)
+	}
+	if slices.ContainsFunc(records, holdsLaterWrites) {
+		f.Problem += " A volume that was replaced from an earlier snapshot, or given up in a rollback, may hold the only copy of some writes."
 	}
 	if overdue > 0 {
 		f.Severity = Warning

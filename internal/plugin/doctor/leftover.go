@@ -48,7 +48,8 @@ func (s *state) checkLeftovers() (findings []Finding) {
 		case deleted != nil:
 			f.Advice = fmt.Sprintf("Its deletion waits for a finalizer: see `kubectl describe %s`.", target)
 		case t.kind == "pvc" || t.kind == "volumesnapshot" || t.kind == "volumesnapshotcontent":
-			f.Advice = fmt.Sprintf("It may hold a copy of the data. Once the moved PVC works, run `kubectl delete %s`.", target)
+			f.Advice = fmt.Sprintf("It may hold a copy of the data. A manager deletes a VolumeMove's objects once EC2 has finished with them. "+
+				"Otherwise, once the moved PVC works, run `kubectl delete %s`.", target)
 		}
 		findings = append(findings, f)
 	}

@@ -30,7 +30,7 @@ func (s *state) moveOf(key types.NamespacedName) *pvcMove {
 	unusable := pvc == nil || pvc.DeletionTimestamp != nil || pvc.Status.Phase != corev1.ClaimBound
 	if r := s.records.ByPVC[key]; r != nil {
 		m := &pvcMove{pvc: key, to: r.To, record: r}
-		running := r.Reached == move.Protected && r.ZoneLabel == nil && len(r.Pods) == 0
+		running := r.Reached == move.Protected && r.ZoneLabel == nil
 		m.holds = unusable || (!running && (pvc.Spec.VolumeName != r.NewVolume || r.Reached == move.RollingBack))
 		if r.Owner != nil {
 			if vm := s.volumeMoves.get(key.Namespace, r.Owner.Name); !s.volumeMoves.known || (vm != nil && vm.UID == r.Owner.UID) {
@@ -42,6 +42,11 @@ func (s *state) moveOf(key types.NamespacedName) *pvcMove {
 	if s.volumes.known {
 		return nil
 	}
+	return s.moveSeenInNamespace(key, unusable)
+}
+
+// moveSeenInNamespace does without the records.
+func (s *state) moveSeenInNamespace(key types.NamespacedName, unusable bool) *pvcMove {
 	for _, vm := range s.volumeMoves.items {
 		for _, replica := range vm.Status.Replicas {
 			if vm.Namespace == key.Namespace && underWay(replica) && slices.Contains(replica.PVCs, key.Name) {
@@ -50,7 +55,7 @@ func (s *state) moveOf(key types.NamespacedName) *pvcMove {
 			}
 		}
 	}
-	if pvc != nil && move.MovingTo(pvc) != "" {
+	if pvc := s.pvcs.index[key]; pvc != nil && move.MovingTo(pvc) != "" {
 		return &pvcMove{pvc: key, to: move.MovingTo(pvc), holds: true}
 	}
 	return nil

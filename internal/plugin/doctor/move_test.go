@@ -157,6 +157,9 @@ func TestKeptVolumesAreOneFinding(t *testing.T) {
 	expectFindings(t, []situation{
 		{"nineteen", nineteen, "warning shop KeptVolumes", []string{"19 old volumes", "190Gi", "1 will expire by 2001-09-10T01:46:40Z", "18 will never", "move PVC -n shop --drop-old"}},
 		{"overdue", func(w *world) { keep(w, "data", new(ago(24*time.Hour))) }, "warning data KeptVolumes", []string{"1 should have been deleted"}},
+		{"after a rollback", func(w *world) {
+			writeRecord(keep(w, "data", nil), move.Record{Reached: move.Abandoned, Claim: *w.pvc})
+		}, "warning data KeptVolumes", []string{"the only copy of some writes"}},
 		{"dropped", func(w *world) {
 			keep(w, "data", nil).Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
 		}, "", nil},

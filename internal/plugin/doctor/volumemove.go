@@ -99,7 +99,7 @@ func (s *state) whyNoManager() (why, advice string) {
 	args := managerArgs(s.controllers.items)
 	if len(s.controllers.items) > 0 && args == nil {
 		return "the controller has no manager with --enable-volume-moves",
-			"Turn volume moves on: add the kustomize components manager and volume-moves, or their setting in Helm or the ZonalDriver."
+			"Turn volume moves on: add the kustomize components manager and volume-moves, or set manager.volumeMoves.enabled in Helm or the ZonalDriver."
 	}
 	for _, lease := range s.managerLeases.items {
 		if renewed := lease.Spec.RenewTime; renewed != nil && s.olderThan(metav1.Time(*renewed), managerGrace) && !slices.Contains(args, "--leader-elect=false") {
