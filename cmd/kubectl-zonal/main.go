@@ -12,6 +12,7 @@ import (
 	"github.com/zonal-csi/zonal/internal/cli"
 	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/internal/plugin/doctor"
+	"github.com/zonal-csi/zonal/internal/plugin/evacuate"
 	"github.com/zonal-csi/zonal/internal/plugin/move"
 	"github.com/zonal-csi/zonal/internal/plugin/volumes"
 	"github.com/zonal-csi/zonal/internal/version"
@@ -40,6 +41,7 @@ func run(ctx context.Context, args []string) error {
 	root.AddCommand(doctor.Command(env))
 	root.AddCommand(volumes.Command(env))
 	root.AddCommand(move.Command(env))
+	root.AddCommand(evacuate.Command(env))
 	root.SetArgs(args)
 	return root.ExecuteContext(ctx)
 }
