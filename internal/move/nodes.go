@@ -79,12 +79,12 @@ func (m *Move) otherVolumes(ctx context.Context, pod corev1.Pod, zone string) (v
 		case err != nil:
 			return nil, err
 		case pv == nil:
-		case zoneOf(pv) == "" || zoneOf(pv) == zone:
+		case ZoneOf(pv) == "" || ZoneOf(pv) == zone:
 			volumes = append(volumes, pv)
 		case m.Unattended:
-			return nil, permanent("pod %s also has PVC %s, which would stay in %s", pod.Name, name, zoneOf(pv))
+			return nil, permanent("pod %s also has PVC %s, which would stay in %s", pod.Name, name, ZoneOf(pv))
 		default:
-			m.warn("pod %s also has PVC %s, in %s, and cannot start until both are in one zone", pod.Name, name, zoneOf(pv))
+			m.warn("pod %s also has PVC %s, in %s, and cannot start until both are in one zone", pod.Name, name, ZoneOf(pv))
 		}
 	}
 	return volumes, nil

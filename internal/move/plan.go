@@ -109,8 +109,8 @@ func (m *Move) planPVC(ctx context.Context, request Request, name string, begun 
 	}
 	volume, report, err := m.engine.describe(ctx, pv)
 	switch {
-	case err != nil && request.FromLatestSnapshot && len(report.Volumes) > 0 && zoneOf(pv) != "":
-		volume.Zone = zoneOf(pv)
+	case err != nil && request.FromLatestSnapshot && len(report.Volumes) > 0 && ZoneOf(pv) != "":
+		volume.Zone = ZoneOf(pv)
 	case errors.Is(err, errMissing):
 		return nil, permanentError{err}
 	case err != nil:

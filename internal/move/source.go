@@ -38,8 +38,8 @@ func csiSource(pv *corev1.PersistentVolume, driver string) *corev1.CSIPersistent
 	return source
 }
 
-// zoneOf returns the one zone that a PersistentVolume's node affinity names, or "".
-func zoneOf(pv *corev1.PersistentVolume) string {
+// ZoneOf returns the one zone that a PersistentVolume's node affinity names, or "".
+func ZoneOf(pv *corev1.PersistentVolume) string {
 	for _, e := range affinityOf(pv) {
 		if isZoneKey(e.Key) && e.Operator == corev1.NodeSelectorOpIn && len(e.Values) == 1 {
 			return strings.ToLower(e.Values[0])

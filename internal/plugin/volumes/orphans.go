@@ -1,10 +1,13 @@
 package volumes
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 )
+
+var volumeIDPattern = regexp.MustCompile(`vol-[0-9a-f]+`)
 
 // orphanRows leaves out a volume that any PV of any driver names, or that is being created for a PVC,
 // either before or after EC2 was read.

@@ -2,7 +2,6 @@ package volumes
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,10 +11,7 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/move"
-	"github.com/zonal-csi/zonal/internal/topology"
 )
-
-var volumeIDPattern = regexp.MustCompile(`vol-[0-9a-f]+`)
 
 // row is a PVC or a PV and its volume. For an orphan, the names are those in its tags.
 type row struct {
@@ -64,17 +60,6 @@ func (r row) pvc() types.NamespacedName {
 	return types.NamespacedName{Namespace: r.Namespace, Name: r.Claim}
 }
 
-// handleOf returns a PV's volume handle, or "" if the PV is another driver's.
-func handleOf(pv *corev1.PersistentVolume, driver string) string {
-	switch {
-	case pv.Spec.CSI != nil && pv.Spec.CSI.Driver == driver:
-		return pv.Spec.CSI.VolumeHandle
-	case pv.Spec.AWSElasticBlockStore != nil:
-		return volumeIDPattern.FindString(pv.Spec.AWSElasticBlockStore.VolumeID)
-	}
-	return ""
-}
-
 func handlesOf(rows []row) (handles []string) {
 	for _, r := range rows {
 		if r.Volume != nil {
@@ -93,7 +78,7 @@ func (o objects) pvcRows() []row {
 		}
 	}
 	for _, pv := range o.volumes {
-		handle := handleOf(pv, o.driver)
+		handle := move.HandleOf(pv, o.driver)
 		if handle == "" || (arrived[pv.Name] == nil && o.moves.Restoring(pv)) {
 			continue
 		}
@@ -118,7 +103,7 @@ func (o objects) pvcRows() []row {
 
 func (o objects) volumeRow(pv *corev1.PersistentVolume, handle string) row {
 	r := row{
-		PersistentVolume: pv.Name, Status: string(pv.Status.Phase), Zone: zoneOf(pv), Capacity: capacityOf(pv.Spec.Capacity),
+		PersistentVolume: pv.Name, Status: string(pv.Status.Phase), Zone: move.ZoneOf(pv), Capacity: capacityOf(pv.Spec.Capacity),
 		Volume: &inventory.Volume{Handle: handle, Health: inventory.Unknown, Problem: "EC2 could not be asked"},
 	}
 	if ref := pv.Spec.ClaimRef; ref != nil {
@@ -176,20 +161,6 @@ func pvcRow(pvc *corev1.PersistentVolumeClaim) row {
 func capacityOf(resources corev1.ResourceList) string {
 	if size := resources.Storage(); !size.IsZero() {
 		return size.String()
-	}
-	return ""
-}
-
-// zoneOf returns the zone in a PV's node affinity, if it names just one.
-func zoneOf(pv *corev1.PersistentVolume) string {
-	affinity := pv.Spec.NodeAffinity
-	if affinity == nil || affinity.Required == nil || len(affinity.Required.NodeSelectorTerms) != 1 {
-		return ""
-	}
-	for _, e := range affinity.Required.NodeSelectorTerms[0].MatchExpressions {
-		if slices.Contains([]string{topology.Zone, topology.DriverZone, topology.BetaZone}, e.Key) && e.Operator == corev1.NodeSelectorOpIn && len(e.Values) == 1 {
-			return e.Values[0]
-		}
 	}
 	return ""
 }
