@@ -111,6 +111,10 @@ func (m *pvcMove) advice() string {
 	if m.volumeMove != "" {
 		return adviceVolumeMove(m.pvc.Namespace, m.volumeMove)
 	}
+	destination := "--to-zone " + m.to
+	if m.record != nil {
+		destination = m.record.Destination()
+	}
 	command, rollback := fmt.Sprintf("kubectl zonal move %s -n %s", m.pvc.Name, m.pvc.Namespace), "--rollback"
 	switch {
 	case m.rollingBack():
@@ -118,7 +122,7 @@ func (m *pvcMove) advice() string {
 	case m.record != nil && (m.record.Offered || m.record.Reached == move.Bound):
 		rollback += " --discard-writes"
 	}
-	return fmt.Sprintf("If no command is still running, resume with `%[1]s --to-zone %[2]s`, or undo the move with `%[1]s %[3]s`.", command, m.to, rollback)
+	return fmt.Sprintf("If no command is still running, resume with `%[1]s %[2]s`, or undo the move with `%[1]s %[3]s`.", command, destination, rollback)
 }
 
 // adviceToMove ends a sentence. A second move of a PVC that is moving would be refused.

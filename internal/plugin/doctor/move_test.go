@@ -73,6 +73,9 @@ func TestAPVCInMidMoveIsBlamedOnItsMove(t *testing.T) {
 		{"prepared", func(w *world) { w.moving(move.Protected, nil) }, "note data Moving", []string{"can be used", resume}},
 		{"fenced", fenced, held, []string{"kept in PersistentVolume pv", resume, rollback}},
 		{"fenced, for a namespace's admin", func(w *world) { fenced(w); w.forbidden = []string{"persistentvolumes"} }, held, []string{resume, rollback}},
+		{"fenced, for a new class", func(w *world) {
+			w.moving(move.Fenced, func(r *move.Record) { r.Class = "fast" })
+		}, held, []string{"--to-zone us-west-2b --to-class fast`"}},
 		{"rolling back", func(w *world) { w.moving(move.RollingBack, nil) }, held, []string{"finish with " + rollback}},
 		{"being deleted", func(w *world) { fenced(w); w.pvc.DeletionTimestamp = new(ago(0)) }, held, nil},
 		{"deleted", func(w *world) { w.moving(move.Reserved, offered); w.pvc.Namespace = "other" }, held, []string{"--rollback --discard-writes"}},
@@ -83,7 +86,7 @@ func TestAPVCInMidMoveIsBlamedOnItsMove(t *testing.T) {
 		{"by a VolumeMove, for a namespace's admin", func(w *world) { owned(w); w.forbidden = []string{"persistentvolumes"} }, managed, []string{follow}},
 		{"by a VolumeMove that may not be read", func(w *world) { owned(w); w.forbidden = []string{"volumemoves"} }, managed, []string{follow}},
 		{"by a VolumeMove that is gone", func(w *world) { owned(w); w.customObjects = nil }, held, []string{"evacuate, which is gone", resume, rollback}},
-		{"by an earlier VolumeMove of the name", func(w *world) { w.volumeMove(v1alpha1.ReplicaPending).UID = "later"; fenced(w) }, held, []string{resume}},
+		{"by an earlier VolumeMove of the name", func(w *world) { w.volumeMove(v1alpha1.ReplicaPreparing).UID = "later"; fenced(w) }, held, []string{resume}},
 		{"with its pod evicted", func(w *world) {
 			w.volumeMove(v1alpha1.ReplicaMoving)
 			w.moving(move.Protected, func(r *move.Record) { r.ZoneLabel = new("") })
@@ -124,6 +127,16 @@ func TestAVolumeMoveThatDoesNotGoOn(t *testing.T) {
 		{"stalled with its pod down", func(w *world) { stalled(w, v1alpha1.ReplicaStarting) }, "fault evacuate MoveStalled", []string{"no progress for 20m"}},
 		{"stalled with its pod running", func(w *world) { stalled(w, v1alpha1.ReplicaPreparing) }, "warning evacuate MoveStalled", nil},
 		{"stalled between replicas", func(w *world) { stalled(w, v1alpha1.ReplicaPending) }, "warning evacuate MoveStalled", []string{"pod db-1"}},
+		{"stalled, by the manager's word", func(w *world) {
+			w.volumeMove(v1alpha1.ReplicaStarting).Status.Conditions = []metav1.Condition{{Type: v1alpha1.Progressing, Reason: "Stalled"}}
+		}, "fault evacuate MoveStalled", []string{"nor roll it back"}},
+		{"waiting for another replica", func(w *world) {
+			replica := &stalled(w, v1alpha1.ReplicaPreparing).Status.Replicas[0]
+			replica.LastProgressTime, replica.Message = nil, "waiting for pod db-1"
+		}, "note evacuate Waiting", []string{"pod db-1"}},
+		{"just resumed", func(w *world) {
+			stalled(w, v1alpha1.ReplicaPending).Status.Conditions = []metav1.Condition{{Type: v1alpha1.Progressing, LastTransitionTime: ago(time.Second)}}
+		}, "", nil},
 		{"within a long deadline", func(w *world) { stalled(w, v1alpha1.ReplicaMoving).Spec.ProgressDeadlineSeconds = 3600 }, "", nil},
 		{"paused", func(w *world) { stalled(w, v1alpha1.ReplicaPreparing).Status.Phase = v1alpha1.MovePaused }, "", nil},
 		{"with moves turned off", func(w *world) { w.volumeMove(v1alpha1.ReplicaPending); disable(w) }, "fault evacuate NoManager", []string{"Turn volume moves on"}},

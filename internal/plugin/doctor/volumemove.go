@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
@@ -61,27 +62,40 @@ func (s *state) checkVolumeMove(vm *v1alpha1.VolumeMove) []Finding {
 	if !needsManager(vm) {
 		return nil
 	}
-	f.Code = MoveStalled
-	deadline := time.Duration(cmp.Or(vm.Spec.ProgressDeadlineSeconds, 600))*time.Second + managerGrace
-	// The time of the latest progress, by any replica. A wait for another replica to be Ready has no deadline.
-	latest := vm.CreationTimestamp
-	for _, replica := range vm.Status.Replicas {
-		if last := replica.LastProgressTime; underWay(replica) && last != nil && s.olderThan(*last, deadline) {
-			f.Problem = fmt.Sprintf("Replica %s is %s, and has made no progress for %s.", replica.Name, replica.Phase, s.age(*last))
-			f.Evidence = cmp.Or(replica.Message, f.Evidence)
-			return []Finding{f}
-		}
-		for _, t := range []*metav1.Time{replica.LastProgressTime, replica.CompletionTime} {
-			if t != nil && latest.Before(t) {
-				latest = *t
-			}
-		}
-	}
-	if !slices.ContainsFunc(vm.Status.Replicas, underWay) && s.olderThan(latest, deadline) {
-		f.Problem = fmt.Sprintf("The move has not begun its next replica for %s.", s.age(latest))
+	if f.Code, f.Problem = MoveStalled, s.whyStalled(vm); f.Problem != "" {
 		return []Finding{f}
 	}
+	// The manager sets no deadline for a PodDisruptionBudget, or for another replica to be Ready.
+	for _, replica := range vm.Status.Replicas {
+		if underWay(replica) && replica.LastProgressTime == nil && replica.Message != "" {
+			f.Severity, f.Code, f.Problem = Note, Waiting, fmt.Sprintf("Replica %s is in a wait that has no deadline.", replica.Name)
+			return []Finding{f}
+		}
+	}
 	return nil
+}
+
+// whyStalled returns "" for a move that is making progress.
+func (s *state) whyStalled(vm *v1alpha1.VolumeMove) string {
+	latest := vm.CreationTimestamp // It becomes the time of the latest progress of any kind.
+	if progressing := meta.FindStatusCondition(vm.Status.Conditions, v1alpha1.Progressing); progressing != nil {
+		if latest = progressing.LastTransitionTime; progressing.Reason == "Stalled" {
+			return "The manager can neither finish the replica that is moving, nor roll it back."
+		}
+	}
+	deadline := time.Duration(cmp.Or(vm.Spec.ProgressDeadlineSeconds, 600))*time.Second + managerGrace
+	for _, replica := range vm.Status.Replicas {
+		if last := replica.LastProgressTime; underWay(replica) && last != nil && s.olderThan(*last, deadline) {
+			return fmt.Sprintf("Replica %s is %s, and has made no progress for %s.", replica.Name, replica.Phase, s.age(*last))
+		}
+		if latest.Before(replica.CompletionTime) {
+			latest = *replica.CompletionTime
+		}
+	}
+	if !slices.ContainsFunc(vm.Status.Replicas, underWay) && vm.Status.ObservedGeneration == vm.Generation && s.olderThan(latest, deadline) {
+		return fmt.Sprintf("The move has not begun its next replica for %s.", s.age(latest))
+	}
+	return ""
 }
 
 // whyUnserved says why no manager acts on a VolumeMove that needs one, from whatever the user may read.
