@@ -202,7 +202,7 @@ func (p *pass) settle(ctx context.Context, replica *v1alpha1.ReplicaMove) error 
 
 // drive takes the replica that is moving as far as it can go now, forward or back.
 func (p *pass) drive(ctx context.Context, m *move.Move, replica *v1alpha1.ReplicaMove) time.Duration {
-	m.Options = move.Options{Unattended: true, Paused: p.Spec.Paused, SkipReady: p.cancelled(), KeepFor: keepFor(p.Spec)}
+	m.Options = move.Options{Unattended: true, Paused: p.Spec.Paused, SkipReady: p.cancelled(), KeepFor: keepFor(p.Spec), MayFallBack: p.Spec.FromLatestSnapshot}
 	p.Status.Phase = v1alpha1.MoveRunning
 	if m.RollingBack() && replica.Phase != v1alpha1.ReplicaRollingBack {
 		replica.Failure = "it was rolled back with kubectl zonal move"
@@ -248,6 +248,14 @@ func (p *pass) forward(ctx context.Context, m *move.Move, replica *v1alpha1.Repl
 	failure := p.failure(replica, err)
 	if failure == "" {
 		return after
+	}
+	if m.MayFallBack {
+		if switched, err := m.FallBack(ctx); switched {
+			replica.LastProgressTime = nil
+			return p.observe(m, replica, step, nil)
+		} else if err != nil {
+			failure += ", and " + err.Error()
+		}
 	}
 	if refusal := m.CheckRollback(ctx); refusal != nil {
 		return p.stall(ctx, m, replica, fmt.Errorf("%s. It is not rolled back: %w", failure, refusal))

@@ -1,13 +1,16 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
 )
 
 // beingCreatedKey is on a VolumeSnapshotContent for as long as the snapshotter does not know whether EC2 has the snapshot.
@@ -38,11 +41,10 @@ func (v *mover) cleanUp(ctx context.Context) error {
 	if _, err := v.oldVolume(ctx); err != nil {
 		return err
 	}
-	err := v.deleteTemporaries(ctx, r.ID, r.workNamespace())
-	if v.move.Unattended && AsWaiting(err) != nil {
-		return nil
+	if err := v.deleteTemporaries(ctx, r.ID, r.workNamespace()); !v.move.Unattended || AsWaiting(err) == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 // Abandon deletes the temporary objects of a move that can neither finish nor be rolled back. The old volume keeps
@@ -59,35 +61,29 @@ func (m *Move) Abandon(ctx context.Context) error {
 // deleteTemporaries deletes a move's temporary objects, but does not wait for their finalizers. It keeps those
 // that a sidecar needs to learn the outcome of a request, or it could leak a volume or a snapshot.
 func (e *Engine) deleteTemporaries(ctx context.Context, id, namespace string) error {
-	own, now := metav1.ListOptions{LabelSelector: Key + "=" + id}, metav1.DeleteOptions{}
 	t, err := e.temporaries(ctx, id, namespace)
 	if err != nil {
 		return err
 	}
 	var errs []error
 	var waiting error
-	var restoring []string
-	for _, pvc := range t.pvcs {
-		switch {
-		case pvc.DeletionTimestamp != nil:
-		case pvc.Spec.VolumeName == "" && pvc.Spec.DataSource != nil && !isFinal(e.lastWarning(ctx, &pvc)):
-			waiting, restoring = waitFor("the restore to end, so that its volume can be deleted"), append(restoring, pvc.Spec.DataSource.Name)
-		default:
-			errs = append(errs, ignoreNotFound(e.Kube.CoreV1().PersistentVolumeClaims(namespace).Delete(ctx, pvc.Name, now)))
+	remove := func(object metav1.Object, del func(context.Context, string, metav1.DeleteOptions) error) {
+		if object.GetDeletionTimestamp() == nil {
+			errs = append(errs, ignoreNotFound(del(ctx, object.GetName(), metav1.DeleteOptions{})))
 		}
 	}
-	for _, snapshot := range t.snapshots {
-		if slices.Contains(restoring, snapshot.GetName()) {
+	for _, pvc := range t.pvcs {
+		if source := pvc.Spec.DataSource; pvc.DeletionTimestamp == nil && pvc.Spec.VolumeName == "" && source != nil && !isFinal(e.lastWarning(ctx, &pvc)) {
+			waiting = waitFor("the restore to end, so that its volume can be deleted")
+			t.snapshots = slices.DeleteFunc(t.snapshots, func(s unstructured.Unstructured) bool { return s.GetName() == source.Name })
 			continue
 		}
-		if snapshot.GetDeletionTimestamp() == nil {
-			errs = append(errs, ignoreNotFound(e.snapshotResource("volumesnapshots").Namespace(namespace).Delete(ctx, snapshot.GetName(), now)))
-		}
-		switch content, _ := ifFound(e.snapshotContents().Get(ctx, contentName(&snapshot), metav1.GetOptions{})); {
-		case content == nil:
-		case content.GetLabels()[Key] == id: // Its policy is Retain, so it does not go with its VolumeSnapshot.
-			errs = append(errs, ignoreNotFound(e.snapshotContents().Delete(ctx, content.GetName(), now)))
-		case content.GetAnnotations()[beingCreatedKey] != "" && field(content, "status", "snapshotHandle") == "":
+		remove(&pvc, e.Kube.CoreV1().PersistentVolumeClaims(namespace).Delete)
+	}
+	for _, snapshot := range t.snapshots {
+		remove(&snapshot, deleter(e.snapshotResource("volumesnapshots").Namespace(namespace)))
+		content, _ := ifFound(e.snapshotContents().Get(ctx, contentName(&snapshot), metav1.GetOptions{}))
+		if content != nil && content.GetAnnotations()[beingCreatedKey] != "" && field(content, "status", "snapshotHandle") == "" {
 			waiting = waitFor("VolumeSnapshot %s to be taken, so that it can be deleted", snapshot.GetName())
 		}
 	}
@@ -96,19 +92,21 @@ func (e *Engine) deleteTemporaries(ctx context.Context, id, namespace string) er
 		return err
 	}
 	for _, pv := range volumes.Items {
-		if pv.DeletionTimestamp == nil {
-			errs = append(errs, ignoreNotFound(e.Kube.CoreV1().PersistentVolumes().Delete(ctx, pv.Name, now)))
-		}
+		remove(&pv, e.Kube.CoreV1().PersistentVolumes().Delete)
 	}
-	if err := errors.Join(errs...); err != nil {
+	if err := cmp.Or(errors.Join(errs...), waiting); err != nil {
 		return err
 	}
-	if waiting != nil {
-		return waiting
-	}
-	return e.deleteClasses(ctx, own)
+	return e.deleteClasses(ctx, metav1.ListOptions{LabelSelector: Key + "=" + id})
 }
 
+func deleter(resource dynamic.ResourceInterface) func(context.Context, string, metav1.DeleteOptions) error {
+	return func(ctx context.Context, name string, options metav1.DeleteOptions) error {
+		return resource.Delete(ctx, name, options)
+	}
+}
+
+// deleteClasses ends with the VolumeSnapshotClass, which is the first object that a move creates. Sweep finds the others by it.
 func (e *Engine) deleteClasses(ctx context.Context, own metav1.ListOptions) error {
 	classes, err := e.Kube.StorageV1().StorageClasses().List(ctx, own)
 	if err != nil {
@@ -119,17 +117,25 @@ func (e *Engine) deleteClasses(ctx context.Context, own metav1.ListOptions) erro
 			return err
 		}
 	}
-	// This is the first object that a move creates, and so the last to go: Sweep finds the others by it.
-	snapshotClasses, err := e.snapshotClasses().List(ctx, own)
+	// Only the content of an earlier snapshot has the label. Its policy is Retain, so it does not go with its
+	// VolumeSnapshot. The one-PVC command makes none, and needs no permission for it.
+	if err := deleteAll(ctx, e.snapshotContents(), own); err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
+	return deleteAll(ctx, e.snapshotClasses(), own)
+}
+
+func deleteAll(ctx context.Context, resource dynamic.ResourceInterface, which metav1.ListOptions) error {
+	objects, err := resource.List(ctx, which)
 	if err != nil {
 		return err
 	}
-	for _, class := range snapshotClasses.Items {
-		if err := ignoreNotFound(e.snapshotClasses().Delete(ctx, class.GetName(), metav1.DeleteOptions{})); err != nil {
-			return err
+	for _, object := range objects.Items {
+		if object.GetDeletionTimestamp() == nil {
+			err = errors.Join(err, ignoreNotFound(resource.Delete(ctx, object.GetName(), metav1.DeleteOptions{})))
 		}
 	}
-	return nil
+	return err
 }
 
 // Sweep deletes what the VolumeMoves that have ended could not delete at the time.

@@ -2,6 +2,7 @@ package move
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,8 +15,12 @@ import (
 
 // latestSnapshots returns a completed snapshot for each of the volumes. It prefers the newest that were taken
 // together, since a database needs its data and its log from one point in time.
-func (e *Engine) latestSnapshots(ctx context.Context, handles []string) (chosen []inventory.Snapshot, together bool, err error) {
-	report, err := e.Inventory(ctx, inventory.Request{SnapshotsOf: handles})
+func (m *Move) latestSnapshots(ctx context.Context) (chosen []inventory.Snapshot, together bool, err error) {
+	var handles []string
+	for _, v := range m.movers {
+		handles = append(handles, v.handle)
+	}
+	report, err := m.engine.Inventory(ctx, inventory.Request{SnapshotsOf: handles})
 	if err == nil && report.SnapshotsError != "" {
 		err = fmt.Errorf("cannot list the snapshots: %s", report.SnapshotsError)
 	}
@@ -49,9 +54,70 @@ func (e *Engine) latestSnapshots(ctx context.Context, handles []string) (chosen 
 	return chosen, false, nil
 }
 
-// useLatestSnapshots makes a planned move start from them.
-func (m *Move) useLatestSnapshots(ctx context.Context, handles []string) error {
-	snapshots, together, err := m.engine.latestSnapshots(ctx, handles)
+// planForOutage makes a planned move start from the latest snapshots if its replica is out of reach, and otherwise
+// leaves it to try new ones, which lose nothing.
+func (m *Move) planForOutage(ctx context.Context) error {
+	down, err := m.isOutOfReach(ctx)
+	if down {
+		return m.useLatestSnapshots(ctx)
+	}
+	return err
+}
+
+// isOutOfReach is true if no pod is Ready, and a pod cannot stop or a volume has failed.
+func (m *Move) isOutOfReach(ctx context.Context) (bool, error) {
+	pods, err := m.users(ctx)
+	if err != nil || slices.ContainsFunc(pods, isReady) {
+		return false, err
+	}
+	if stranded, err := m.engine.onDeadNode(ctx, pods); err != nil || stranded != nil {
+		return err == nil, err
+	}
+	for _, v := range m.movers {
+		old, err := v.volume(ctx, v.record.Volume)
+		if err != nil {
+			return false, err
+		}
+		volume, report, err := v.describe(ctx, old)
+		if len(report.Volumes) == 0 {
+			return false, err
+		}
+		if err != nil || errors.Is(healthOf(old, volume), errImpaired) {
+			return true, nil //nolint:nilerr // The controller has answered that EC2 does not.
+		}
+	}
+	return false, nil
+}
+
+// FallBack is for a move whose first step has failed. If the cause is that no new snapshot can be had, and no
+// pod is Ready, it makes the move start from the latest ones, and returns true.
+func (m *Move) FallBack(ctx context.Context) (bool, error) {
+	pods, err := m.users(ctx)
+	if err != nil || m.Stopping() || m.movers[0].record.FromSnapshot != nil || slices.ContainsFunc(pods, isReady) {
+		return false, err
+	}
+	for _, v := range m.movers {
+		snapshot, err := ifFound(v.snapshots().Get(ctx, v.record.firstSnapshot(), metav1.GetOptions{}))
+		if err != nil {
+			return false, err
+		}
+		if snapshot != nil && !isReadyToUse(snapshot) {
+			err := m.switchToLatestSnapshots(ctx)
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+func (m *Move) switchToLatestSnapshots(ctx context.Context) error {
+	if err := m.useLatestSnapshots(ctx); err != nil {
+		return err
+	}
+	return m.each(ctx, func(v *mover, ctx context.Context) error { return v.save(ctx, nil) })
+}
+
+func (m *Move) useLatestSnapshots(ctx context.Context) error {
+	snapshots, together, err := m.latestSnapshots(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,8 +137,8 @@ func describeSnapshot(s inventory.Snapshot) string {
 }
 
 // adviceOnOutage says what fromLatestSnapshot would do.
-func (e *Engine) adviceOnOutage(ctx context.Context, handles []string) string {
-	snapshots, _, err := e.latestSnapshots(ctx, handles)
+func (m *Move) adviceOnOutage(ctx context.Context) string {
+	snapshots, _, err := m.latestSnapshots(ctx)
 	if err != nil {
 		return "fromLatestSnapshot cannot help: " + err.Error()
 	}

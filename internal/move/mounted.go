@@ -8,8 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// podCreationTime is how long a pod is waited for if it is not known whether its controller wants one.
-const podCreationTime = time.Minute
+const (
+	// podCreationTime is how long a pod is waited for if it is not known whether its controller wants one.
+	podCreationTime = time.Minute
+	// podStartTime is how long after it got its node a pod may be starting before its status shows that.
+	podStartTime = 30 * time.Second
+)
 
 // awaitReady waits for the pods that have replaced the evicted ones.
 func (m *Move) awaitReady(ctx context.Context) error {
@@ -17,34 +21,45 @@ func (m *Move) awaitReady(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := m.each(ctx, func(v *mover, ctx context.Context) error {
-		if err := v.bind(ctx, v.record.NewVolume, v.record.Volume); err != nil {
-			return err
-		}
-		pvc, err := v.pvc(ctx, v.name)
-		switch {
-		case pvc == nil || v.record.Mounted:
-			return err
-		case hasRunOn(pods, pvc):
-			v.record.Mounted = true
-			return v.save(ctx, nil)
-		case len(pods) > 0 || m.SkipReady || len(v.record.Pods) == 0:
-			return nil
-		}
-		w, err := v.workloads(ctx, v.namespace)
-		if err == nil && (w.wantsPod(v.name) || len(w.templatePods(v.name)) == 0 && time.Since(pvc.CreationTimestamp.Time) < podCreationTime) {
-			return waitFor("a pod with PVC %s to be created", v.name)
-		}
-		return err
-	}); err != nil || m.SkipReady {
+	if err := m.each(ctx, func(v *mover, ctx context.Context) error { return v.noteMounted(ctx, pods) }); err != nil || m.SkipReady {
 		return err
 	}
+	if pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return isTerminating(pod) || hasEnded(pod) }); len(pods) == 0 {
+		return m.each(ctx, (*mover).awaitPod)
+	}
 	for _, pod := range pods {
-		if !isReady(pod) && pod.Status.Phase != corev1.PodSucceeded && !isTerminating(pod) {
+		if !isReady(pod) {
 			return waitFor("pod %s to be Ready%s", pod.Name, whyNotReady(pod))
 		}
 	}
 	return nil
+}
+
+// noteMounted records that a pod has run on the new volume, which nothing shows once that pod is gone.
+func (v *mover) noteMounted(ctx context.Context, pods []corev1.Pod) error {
+	if err := v.bind(ctx, v.record.NewVolume, v.record.Volume); err != nil {
+		return err
+	}
+	pvc, err := v.pvc(ctx, v.name)
+	if pvc == nil || v.record.Mounted || !hasRunOn(pods, pvc) {
+		return err
+	}
+	v.record.Mounted = true
+	return v.save(ctx, nil)
+}
+
+// awaitPod is for a PVC that has no pod, and succeeds if none is to be expected.
+func (v *mover) awaitPod(ctx context.Context) error {
+	pvc, err := v.pvc(ctx, v.name)
+	if pvc == nil || len(v.record.Pods) == 0 {
+		return err
+	}
+	w, err := v.workloads(ctx, v.namespace)
+	unknown := len(w.templatePods(v.name)) == 0 && !v.record.Mounted
+	if err == nil && (w.wantsPod(v.name) || unknown && time.Since(pvc.CreationTimestamp.Time) < podCreationTime) {
+		return waitFor("a pod with PVC %s to be created", v.name)
+	}
+	return err
 }
 
 func whyNotReady(pod corev1.Pod) string {
@@ -69,12 +84,18 @@ func (v *mover) mayBeWritten(ctx context.Context) (bool, error) {
 		return r.Mounted || r.reached(Bound), err
 	}
 	pods, err := v.move.pods(ctx)
-	if err != nil || hasRunOn(pods, pvc) {
+	if err != nil || hasRunOn(pods, pvc) || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return scheduledSince(pod, pvc) && mayBeStarting(pod) }) {
 		return true, err
 	}
 	return pvc.Status.Phase == corev1.ClaimBound && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 		return uses(pod, v.name) && !hasStarted(pod) && !pvc.CreationTimestamp.Before(&pod.CreationTimestamp)
 	}), nil
+}
+
+func mayBeStarting(pod corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionTrue && time.Since(c.LastTransitionTime.Time) < podStartTime
+	})
 }
 
 // hasRunOn looks for a pod that has run with the PVC's volume. Kubelet mounts or maps the volumes that

@@ -19,6 +19,8 @@ type Options struct {
 	Unattended bool
 	// Prepare takes a first snapshot, and tries a restore of it. Unattended implies it.
 	Prepare bool
+	// MayFallBack bounds the wait for a first snapshot, so that FallBack can be called.
+	MayFallBack bool
 	// Paused evicts no pod, and SkipReady finishes without waiting for one.
 	Paused, SkipReady bool
 	// KeepFor is how long the old volumes are kept. By default that is until they are dropped by hand.
@@ -47,12 +49,13 @@ type mover struct {
 	move            *Move
 	namespace, name string
 	record          *Record
-	// class is the old volume's StorageClass.
-	class string
+	// class and handle are the old volume's.
+	class, handle string
 }
 
 func (m *Move) add(r *Record, old *corev1.PersistentVolume) *mover {
-	v := &mover{Engine: m.engine, move: m, namespace: m.namespace, name: r.Claim.Name, record: r, class: old.Spec.StorageClassName}
+	v := &mover{Engine: m.engine, move: m, namespace: m.namespace, name: r.Claim.Name, record: r}
+	v.class, v.handle = old.Spec.StorageClassName, HandleOf(old, m.engine.Driver)
 	m.movers = append(m.movers, v)
 	return v
 }

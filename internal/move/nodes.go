@@ -107,14 +107,16 @@ func (s scheduler) isInZone(node corev1.Node) bool {
 func (s scheduler) whyUnschedulable(pod corev1.Pod, volumes []*corev1.PersistentVolume) string {
 	counts := map[string]int{}
 	for _, node := range s.nodes {
-		if s.isInZone(node) {
-			counts[s.whyNot(pod, node, volumes)]++
+		if !s.isInZone(node) {
+			continue
+		}
+		reason := s.whyNot(pod, node, volumes)
+		if counts[reason]++; reason == "" {
+			return ""
 		}
 	}
 	if len(counts) == 0 {
 		return "the zone has no node"
-	} else if counts[""] > 0 {
-		return ""
 	}
 	var reasons []string
 	for _, reason := range slices.Sorted(maps.Keys(counts)) {
@@ -164,7 +166,10 @@ func (s scheduler) count(selector *metav1.LabelSelector, key string, nodes []cor
 		}
 	}
 	for _, pod := range s.others {
-		if node := named(nodes, pod.Spec.NodeName); node != nil && metav1.HasLabel(node.ObjectMeta, key) && selects(selector, pod) {
+		if !selects(selector, pod) {
+			continue
+		}
+		if node := named(nodes, pod.Spec.NodeName); node != nil && metav1.HasLabel(node.ObjectMeta, key) {
 			counts[node.Labels[key]]++
 		}
 	}

@@ -52,19 +52,14 @@ func (e *Engine) plan(ctx context.Context, request Request, begun []*Record) (*M
 	if err != nil {
 		return nil, err
 	}
-	// A replica that is serving has no need of an earlier snapshot.
-	request.FromLatestSnapshot = request.FromLatestSnapshot && !slices.ContainsFunc(request.PVCs, func(pvc string) bool {
-		return slices.ContainsFunc(w.podsOf(pvc), isReady)
-	})
 	var volumes []*corev1.PersistentVolume
-	var handles []string
 	for _, name := range slices.Sorted(slices.Values(request.PVCs)) {
 		pv, err := m.planPVC(ctx, request, name, begun)
 		if err != nil {
 			return nil, err
 		}
 		if pv != nil {
-			volumes, handles = append(volumes, pv), append(handles, HandleOf(pv, e.Driver))
+			volumes = append(volumes, pv)
 		}
 	}
 	if len(m.movers) == 0 {
@@ -80,11 +75,11 @@ func (e *Engine) plan(ctx context.Context, request Request, begun []*Record) (*M
 		}
 	}
 	if request.FromLatestSnapshot {
-		if err := m.useLatestSnapshots(ctx, handles); err != nil {
+		if err := m.planForOutage(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if err := m.checkPods(ctx, w, handles); err != nil {
+	if err := m.checkPods(ctx, w); err != nil {
 		return nil, err
 	}
 	if err := m.checkPlacement(ctx, request, m.movers[0].record.To); err != nil {
@@ -190,11 +185,24 @@ func (v *mover) checkMovable(pvc *corev1.PersistentVolumeClaim, pv *corev1.Persi
 	if metav1.HasLabel(pvc.ObjectMeta, Key) {
 		return permanent("PVC %s has the label %s, so it is a temporary one of another move", v.name, Key)
 	}
-	// An expansion needs no wait, since the new volume gets the size that is asked for. Nor does a modification that
-	// is infeasible, or whose class does not exist.
-	if status := pvc.Status.ModifyVolumeStatus; status != nil && status.Status == corev1.PersistentVolumeClaimModifyVolumeInProgress &&
-		status.TargetVolumeAttributesClassName == ptr.Deref(pvc.Spec.VolumeAttributesClassName, "") && !v.move.Unattended {
+	return v.checkBusy(pvc)
+}
+
+// checkBusy lets an expansion pass, since the new volume gets the size that is asked for. So it does a modification that is
+// infeasible, or whose class does not exist. The manager does not wait for any: the resizer goes on with the new volume.
+func (v *mover) checkBusy(pvc *corev1.PersistentVolumeClaim) error {
+	modification, held := pvc.Status.ModifyVolumeStatus, blockingFinalizers(pvc)
+	switch {
+	case !v.move.Unattended && modification != nil && modification.Status == corev1.PersistentVolumeClaimModifyVolumeInProgress &&
+		modification.TargetVolumeAttributesClassName == ptr.Deref(pvc.Spec.VolumeAttributesClassName, ""):
 		return fmt.Errorf("PVC %s is being modified: let that finish", v.name)
+	case len(held) == 0:
+	case !v.move.Unattended:
+		v.move.warn("PVC %s is replaced only once its finalizer %s is removed", v.name, held[0])
+	case slices.Contains(held, cloneFinalizer):
+		return waitUnbounded("PVC %s to be cloned", v.name)
+	default:
+		return permanent("PVC %s has the finalizer %s, which would keep it from being replaced: remove it first", v.name, held[0])
 	}
 	return nil
 }
@@ -260,7 +268,7 @@ func (e *Engine) allowsZone(ctx context.Context, class *storagev1.StorageClass, 
 
 func (v *mover) summarize(ctx context.Context, old *corev1.PersistentVolume, volume inventory.Volume) error {
 	r, m := v.record, v.move
-	line := fmt.Sprintf("PVC %s (%s", v.name, HandleOf(old, v.Driver))
+	line := fmt.Sprintf("PVC %s (%s", v.name, v.handle)
 	if volume.Type != "" {
 		line += ": " + settingsOf(volume)
 	}
@@ -287,7 +295,7 @@ func (v *mover) summarize(ctx context.Context, old *corev1.PersistentVolume, vol
 }
 
 // checkPods fails for a pod that the move could not stop, or would lose.
-func (m *Move) checkPods(ctx context.Context, w workloads, handles []string) error {
+func (m *Move) checkPods(ctx context.Context, w workloads) error {
 	var users []corev1.Pod
 	for _, pod := range w.pods {
 		for _, v := range m.movers {
@@ -313,7 +321,7 @@ func (m *Move) checkPods(ctx context.Context, w workloads, handles []string) err
 		return err
 	}
 	return permanent("pod %s cannot stop, since its node %s is not Ready. If the instance is off, taint the node %s, and try again. If the zone is down, %s",
-		stranded.Name, stranded.Spec.NodeName, corev1.TaintNodeOutOfService, m.engine.adviceOnOutage(ctx, handles))
+		stranded.Name, stranded.Spec.NodeName, corev1.TaintNodeOutOfService, m.adviceOnOutage(ctx))
 }
 
 func (m *Move) checkSnapshotter(ctx context.Context) error {

@@ -56,7 +56,7 @@ func (v *mover) firstSnapshot(ctx context.Context) (*corev1.PersistentVolume, *u
 	}
 	snapshot, err := v.snapshot(ctx, old, name, &r.Retries.FirstSnapshot)
 	if waiting := AsWaiting(err); waiting != nil && waiting.Percent != nil {
-		waiting.Unbounded = true // It copies the whole volume, and nothing is down.
+		waiting.Unbounded = !v.move.MayFallBack // It copies the whole volume, and nothing is down.
 	}
 	return old, snapshot, err
 }

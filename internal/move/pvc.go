@@ -142,9 +142,11 @@ func (v *mover) bind(ctx context.Context, volume, other string) error {
 		return v.adoptPVC(ctx)
 	case pvc.Spec.VolumeName == volume:
 		err = resync(ctx, v.pvcs(), pvc)
-	case pvc.Spec.VolumeName == "" && !v.changesClass(volume):
+	case pvc.Spec.VolumeName == "" && v.changesClass(volume):
+		err = v.preBindPVC(ctx, other) // Deleting it now could leave a placeholder bound to it.
+	case pvc.Spec.VolumeName == "":
 		err = v.preBindPVC(ctx, volume)
-	case pvc.Spec.VolumeName == "" || pvc.Spec.VolumeName == other || r.isPlaceholder(pvc.Spec.VolumeName):
+	case pvc.Spec.VolumeName == other || r.isPlaceholder(pvc.Spec.VolumeName):
 		err = v.deletePVC(ctx, pvc, pv)
 	default:
 		return v.replacedError(pvc)
@@ -167,6 +169,10 @@ func (v *mover) deletePVC(ctx context.Context, pvc *corev1.PersistentVolumeClaim
 	if pvc.UID == v.record.Claim.UID {
 		v.record.Claim = reusableFields(pvc)
 	}
+	// A deletion cannot be undone, and no pod starts until it has ended.
+	if held := blockingFinalizers(pvc); len(held) > 0 && v.move.Unattended {
+		return waitFor("the finalizer %s to be removed from PVC %s", held[0], v.name)
+	}
 	if err := v.checkAdmission(ctx, next); err != nil {
 		return err
 	}
@@ -184,7 +190,27 @@ func (v *mover) deletePVC(ctx context.Context, pvc *corev1.PersistentVolumeClaim
 	return ignoreNotFound(err)
 }
 
+const (
+	inUseFinalizer    = "kubernetes.io/pvc-protection"
+	snapshotFinalizer = "snapshot.storage.kubernetes.io/pvc-as-source-protection"
+	cloneFinalizer    = "provisioner.storage.kubernetes.io/cloning-protection"
+)
+
+// blockingFinalizers are those that a move cannot bring to an end.
+func blockingFinalizers(pvc *corev1.PersistentVolumeClaim) []string {
+	return slices.DeleteFunc(slices.Clone(pvc.Finalizers), func(name string) bool { return name == inUseFinalizer || name == snapshotFinalizer })
+}
+
 func (v *mover) awaitDeletion(ctx context.Context, pvc *corev1.PersistentVolumeClaim) error {
+	// This one protects the volume of a snapshot, and the volume is kept. It would stay for as long as somebody's
+	// snapshot is pending, and for ever if that was asked for while the PVC was Lost.
+	if err := v.editPVC(ctx, func(current *corev1.PersistentVolumeClaim) {
+		if current.UID == pvc.UID {
+			current.Finalizers = slices.DeleteFunc(current.Finalizers, func(name string) bool { return name == snapshotFinalizer })
+		}
+	}); err != nil {
+		return err
+	}
 	pods, err := v.move.users(ctx)
 	switch pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !uses(pod, v.name) }); {
 	case err != nil:

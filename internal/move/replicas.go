@@ -103,8 +103,10 @@ func named[T any, P interface {
 	*T
 	GetName() string
 }](objects []T, name string) *T {
-	if i := slices.IndexFunc(objects, func(o T) bool { return P(&o).GetName() == name }); i >= 0 {
-		return &objects[i]
+	for i := range objects {
+		if P(&objects[i]).GetName() == name {
+			return &objects[i]
+		}
 	}
 	return nil
 }

@@ -15,10 +15,13 @@ func (m *Move) Retarget(ctx context.Context, request Request) error {
 	if m.incomplete() && !m.Stopping() {
 		return m.complete(ctx, request)
 	}
-	if restart, err := m.needsRestart(ctx, request); err != nil {
-		return err
-	} else if restart {
+	if m.needsRestart(request) {
 		return ErrRestart
+	}
+	if request.FromLatestSnapshot {
+		if err := m.followOutage(ctx); err != nil {
+			return err
+		}
 	}
 	if !slices.ContainsFunc(m.Records(), func(r *Record) bool { return request.Zone != "" && r.To != request.Zone }) {
 		return nil
@@ -65,25 +68,34 @@ func (m *Move) complete(ctx context.Context, request Request) error {
 	return nil
 }
 
-// needsRestart is true if more than the target zone has changed.
-func (m *Move) needsRestart(ctx context.Context, request Request) (bool, error) {
-	if !request.Unattended {
-		return request.Class != "" && slices.ContainsFunc(m.movers, func(v *mover) bool { return request.newClass(v.class) != v.record.Class }), nil
-	}
-	for _, v := range m.movers {
-		if r := v.record; request.newClass(v.class) != r.Class || request.Zone == "" && r.To != r.From || r.FromSnapshot != nil && !request.FromLatestSnapshot {
-			return true, nil
+// needsRestart is true if more than the target zone has changed. The command may resume a move by its zone alone.
+func (m *Move) needsRestart(request Request) bool {
+	return slices.ContainsFunc(m.movers, func(v *mover) bool {
+		r := v.record
+		if !request.Unattended {
+			return request.Class != "" && request.newClass(v.class) != r.Class
 		}
+		return request.newClass(v.class) != r.Class || request.Zone == "" && r.To != r.From || r.FromSnapshot != nil && !request.FromLatestSnapshot
+	})
+}
+
+// followOutage makes the move start from the latest snapshots if its replica has gone out of reach since it began.
+func (m *Move) followOutage(ctx context.Context) (err error) {
+	records := m.Records()
+	if m.Reached(Fenced) || !slices.ContainsFunc(records, func(r *Record) bool { return r.FromSnapshot == nil }) {
+		return nil
 	}
-	if !request.FromLatestSnapshot || m.movers[0].record.FromSnapshot != nil || m.Reached(Fenced) {
-		return false, nil
+	down := slices.ContainsFunc(records, func(r *Record) bool { return r.FromSnapshot != nil }) // The switch was interrupted.
+	if !down {
+		down, err = m.isOutOfReach(ctx)
 	}
-	pods, err := m.users(ctx)
-	if err != nil {
-		return false, err
+	if down {
+		err = m.switchToLatestSnapshots(ctx)
 	}
-	stranded, err := m.engine.onDeadNode(ctx, pods)
-	return stranded != nil && !slices.ContainsFunc(pods, isReady), err
+	if IsPermanent(err) {
+		return errors.Join(ErrRestart, err)
+	}
+	return err
 }
 
 func (v *mover) checkRetarget(ctx context.Context, zone string) error {

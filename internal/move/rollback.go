@@ -76,6 +76,12 @@ func (v *mover) checkRollback(ctx context.Context) error {
 	case err != nil && !errors.Is(err, errUnchecked):
 		return err
 	}
+	return v.checkWithdrawal(ctx)
+}
+
+// checkWithdrawal fails unless the new volume can be taken from the PVC.
+func (v *mover) checkWithdrawal(ctx context.Context) error {
+	r := v.record
 	pvc, err := v.pvc(ctx, v.name)
 	if err != nil {
 		return err

@@ -98,6 +98,7 @@ func newCluster(t *testing.T, reached engine.Stage) *cluster {
 	c := &cluster{T: t, kube: fake.NewSimpleClientset(), ec2: map[string]inventory.Volume{}}
 	c.dynamic = dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), map[schema.GroupVersionResource]string{
 		snapshotResource("volumesnapshots"): "VolumeSnapshotList", snapshotResource("volumesnapshotclasses"): "VolumeSnapshotClassList",
+		snapshotResource("volumesnapshotcontents"): "VolumeSnapshotContentList",
 	})
 	c.kube.PrependReactor("get", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
 		c.runControllers()

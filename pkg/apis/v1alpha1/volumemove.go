@@ -79,9 +79,9 @@ type VolumeMoveSpec struct {
 	// +kubebuilder:default=600
 	// +kubebuilder:validation:Minimum=1
 	ProgressDeadlineSeconds int32 `json:"progressDeadlineSeconds,omitempty"`
-	// FromLatestSnapshot is for a zone that is down. A replica that has no Ready pod is restored from its newest
-	// completed snapshots, and LOSES EVERY WRITE SINCE. Its pod is deleted by force if its node is not Ready. Its old
-	// volumes are kept until they are deleted by hand.
+	// FromLatestSnapshot is for a zone that is down. A replica is restored from its newest completed snapshots, and LOSES
+	// EVERY WRITE SINCE, if it has no Ready pod and its node is not Ready, its volume has failed, or no new snapshot can be
+	// had. A pod on such a node is deleted by force. The old volumes are kept until they are deleted by hand.
 	// +optional
 	FromLatestSnapshot bool `json:"fromLatestSnapshot,omitempty"`
 	// IgnoreNodes moves a replica even if no node of the zone can run its pod yet, as when an autoscaler will add one.

@@ -76,9 +76,9 @@ spec:
                 type: boolean
               fromLatestSnapshot:
                 description: |-
-                  FromLatestSnapshot is for a zone that is down. A replica that has no Ready pod is restored from its newest
-                  completed snapshots, and LOSES EVERY WRITE SINCE. Its pod is deleted by force if its node is not Ready. Its old
-                  volumes are kept until they are deleted by hand.
+                  FromLatestSnapshot is for a zone that is down. A replica is restored from its newest completed snapshots, and LOSES
+                  EVERY WRITE SINCE, if it has no Ready pod and its node is not Ready, its volume has failed, or no new snapshot can be
+                  had. A pod on such a node is deleted by force. The old volumes are kept until they are deleted by hand.
                 type: boolean
               fsType:
                 description: FSType is the filesystem of a volume whose PersistentVolume
