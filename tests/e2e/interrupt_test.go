@@ -37,7 +37,7 @@ func (s *scenario) pluginUntilWrite(args ...string) (write, output string) {
 		Transport:    transport,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 		ModifyResponse: func(r *http.Response) error {
-			if r.Request.Method != http.MethodGet && r.StatusCode < http.StatusMultipleChoices {
+			if r.Request.Method != http.MethodGet && !r.Request.URL.Query().Has("dryRun") && r.StatusCode < http.StatusMultipleChoices {
 				kill(takenWrite(r.Request.Method + " " + r.Request.URL.Path))
 				<-ended
 			}
