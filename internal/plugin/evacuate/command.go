@@ -33,9 +33,9 @@ It exits with 1 if a PVC is left in the zone. It needs zonal-manager, and cordon
 		Example: `  # Show where each replica would go, and what would be refused
   kubectl zonal evacuate us-west-2a --dry-run
 
-  # Keep new pods out of the zone, and empty it
-  kubectl cordon -l topology.kubernetes.io/zone=us-west-2a
-  kubectl zonal evacuate us-west-2a`,
+  # Empty the zone, and keep new pods out of it
+  kubectl zonal evacuate us-west-2a
+  kubectl cordon -l topology.kubernetes.io/zone=us-west-2a`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("give one zone, as in: kubectl zonal evacuate us-west-2a")

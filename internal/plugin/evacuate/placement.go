@@ -87,6 +87,13 @@ func (p *placement) place(o owner, zone string, volumes int) {
 	p.volumes[zone] += volumes
 }
 
+func lastIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
 // rank puts the best zone first. failed is a zone to which this replica has failed to move.
 func (p *placement) rank(o owner, failed string) []string {
 	// One pod mounts all of a replica's PVCs, so the rest must join those that are placed.
@@ -97,14 +104,8 @@ func (p *placement) rank(o owner, failed string) []string {
 	for _, zone := range p.replicas[o.workload] {
 		siblings[zone]++
 	}
-	last := func(condition bool) int {
-		if condition {
-			return 1
-		}
-		return 0
-	}
 	score := func(zone string) []int {
-		return []int{last(!p.hasNodes[zone]), siblings[zone], last(zone == failed), p.volumes[zone]}
+		return []int{lastIf(!p.hasNodes[zone]), siblings[zone], lastIf(zone == failed), p.volumes[zone]}
 	}
 	return slices.SortedFunc(slices.Values(p.candidates), func(a, b string) int {
 		return cmp.Or(slices.Compare(score(a), score(b)), cmp.Compare(a, b))

@@ -64,22 +64,30 @@ func (e *evacuation) plan(ctx context.Context) (tasks []*task, s *survey, err er
 		}
 	}
 	volumes := slices.DeleteFunc(e.remaining(p.survey), func(v volume) bool { return v.zone == "" || ephemeralIn(v.pvc) != "" })
-	// A workload's move takes all the PVCs of its pods, so single PVCs come last.
-	isSingle := func(v volume) bool { return p.owners.of(v.key()).source.Kind == v1alpha1.MovePVC }
-	for _, single := range []bool{false, true} {
-		for _, v := range volumes {
-			if isSingle(v) != single || taskFor(tasks, v) != nil {
-				continue
-			}
-			t := p.newTask(ctx, v.key())
-			if ctx.Err() != nil {
-				return nil, nil, context.Cause(ctx)
-			}
-			tasks = append(tasks, t)
-			e.printTask(t)
+	slices.SortStableFunc(volumes, func(a, b volume) int { return slices.Compare(p.turnOf(a), p.turnOf(b)) })
+	for _, v := range volumes {
+		if taskFor(tasks, v) != nil {
+			continue
 		}
+		t := p.newTask(ctx, v.key())
+		if ctx.Err() != nil {
+			return nil, nil, context.Cause(ctx)
+		}
+		tasks = append(tasks, t)
+		e.printTask(t)
 	}
 	return tasks, p.survey, nil
+}
+
+// turnOf orders the moves. Single PVCs come last, since a workload's move may take them with it. Replicas that are
+// down come first, since the others wait for them, and from the lowest ordinal, as a StatefulSet starts them.
+func (p planner) turnOf(v volume) []int {
+	o := p.owners.of(v.key())
+	turn := []int{lastIf(o.source.Kind == v1alpha1.MovePVC), lastIf(p.owners.ready[types.NamespacedName{Namespace: v.pvc.Namespace, Name: o.replica}]), 0}
+	if len(o.source.Ordinals) > 0 {
+		turn[2] = int(o.source.Ordinals[0])
+	}
+	return turn
 }
 
 func taskFor(tasks []*task, v volume) *task {

@@ -1,6 +1,7 @@
 package evacuate
 
 import (
+	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -129,5 +130,20 @@ db/pinned (pinned) stays
 `)
 		c.printed("New volumes can still be created in a unless you run: kubectl cordon -l topology.kubernetes.io/zone=a")
 		c.hasMoves()
+	})
+}
+
+func TestReplicasThatAreDownMoveFirst(t *testing.T) {
+	inCluster(t, "", func(c *cluster) {
+		c.statefulSet("pg", "a", "b", "a", "b", "b", "b", "b", "b", "b", "b", "a")
+		c.add(&corev1.Pod{ObjectMeta: meta("pg-0"), Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}})
+		c.empties()
+		var order []int32
+		for _, m := range c.Moves() {
+			order = append(order, m.Spec.Source.Ordinals...)
+		}
+		if want := []int32{2, 10, 0}; !slices.Equal(order, want) {
+			c.Errorf("the order is %v, want %v", order, want)
+		}
 	})
 }

@@ -43,7 +43,8 @@ func (e *evacuation) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(e.out, "No node is cordoned by this command. New volumes can still be created in %s unless you run: kubectl cordon -l %s=%[1]s\n", e.zone, topology.Zone)
+	fmt.Fprintf(e.out, "This command cordons no node. New volumes can still be created in %s unless you run: kubectl cordon -l %s=%[1]s\n"+
+		"Do that afterwards: a replica that is rolled back needs a node there.\n", e.zone, topology.Zone)
 	if e.dryRun {
 		fmt.Fprintln(e.out, "This was a dry run: nothing was changed.")
 		return e.listRemaining("would stay", slices.DeleteFunc(e.remaining(s), func(v volume) bool { return leaves(tasks, v) }), tasks)

@@ -44,7 +44,7 @@ func TestItGoesOnPastAFailureAndRetriesWhenRunAgain(t *testing.T) {
 	})
 	inCluster(t, "in the same zone, and without the earlier run's flags", func(c *cluster) {
 		c.pvcs("a", "x")
-		c.toZones, c.failing = []string{"b"}, []string{"pvc/x to b", "pvc/x to b, from the latest snapshots where no pod is Ready"}
+		c.toZones, c.failing = []string{"b"}, []string{"pvc/x to b", "pvc/x to b, from the latest snapshots if no new one can be taken"}
 		c.apply = func(spec *v1alpha1.VolumeMoveSpec) { spec.FromLatestSnapshot = true }
 		c.failsWith("these PVCs are still in a:\n  db/x: VolumeMove x-")
 		c.apply = func(*v1alpha1.VolumeMoveSpec) {}

@@ -31,6 +31,8 @@ type owners struct {
 	templates map[types.NamespacedName]*appsv1.StatefulSet
 	// named are the owners of the PVCs that a pod or a pod template names.
 	named map[types.NamespacedName]owner
+	// ready has the pods that are Ready.
+	ready map[types.NamespacedName]bool
 }
 
 func (e *evacuation) readOwners(ctx context.Context) (*owners, error) {
@@ -42,7 +44,7 @@ func (e *evacuation) readOwners(ctx context.Context) (*owners, error) {
 	if err := errors.Join(setsErr, deploymentsErr, cronJobsErr, podsErr); err != nil {
 		return nil, err
 	}
-	o := &owners{templates: map[types.NamespacedName]*appsv1.StatefulSet{}, named: map[types.NamespacedName]owner{}}
+	o := &owners{templates: map[types.NamespacedName]*appsv1.StatefulSet{}, named: map[types.NamespacedName]owner{}, ready: map[types.NamespacedName]bool{}}
 	// Later entries win, so a workload goes before its pods.
 	for _, pod := range pods.Items {
 		w := workload{pod.Namespace, "Pod", pod.Name}
@@ -50,6 +52,11 @@ func (e *evacuation) readOwners(ctx context.Context) (*owners, error) {
 			w.kind, w.name = ref.Kind, ref.Name
 		}
 		o.name(pod.Spec, owner{workload: w, replica: pod.Name})
+		for _, c := range pod.Status.Conditions {
+			if c.Type == corev1.PodReady {
+				o.ready[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = c.Status == corev1.ConditionTrue
+			}
+		}
 	}
 	// A template ties PVCs to one zone even while it has no pod.
 	for _, job := range cronJobs.Items {

@@ -96,9 +96,9 @@ func (s shell) has(specs ...v1alpha1.VolumeMoveSpec) {
 	}
 }
 
-func (s shell) existing(name string, phase v1alpha1.MovePhase, spec v1alpha1.VolumeMoveSpec) {
+func (s shell) existing(phase v1alpha1.MovePhase, spec v1alpha1.VolumeMoveSpec) {
 	s.Add(&v1alpha1.VolumeMove{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "db", Name: name}, Spec: spec,
+		ObjectMeta: metav1.ObjectMeta{Namespace: "db", Name: "m"}, Spec: spec,
 		Status: v1alpha1.VolumeMoveStatus{Phase: phase, Message: "no capacity"},
 	})
 }
@@ -169,7 +169,7 @@ func TestProgressIsOneLineForEachChange(t *testing.T) {
 			{Phase: v1alpha1.ReplicaMoving, Step: "Evict", Message: "waiting for pod pg-0 to stop"},
 			{Phase: v1alpha1.ReplicaMoved, StopTime: &began, CompletionTime: new(metav1.NewTime(began.Add(14 * time.Second)))},
 		}
-		s.existing("m", "", pgTo("c"))
+		s.existing("", pgTo("c"))
 		s.Manager = func(m *v1alpha1.VolumeMove) {
 			states[0].Name, states[0].RecoveryPoint = "pg-0", new(metav1.NewTime(began.Add(-5*time.Hour)))
 			m.Status.Phase, m.Status.Message = v1alpha1.MoveRunning, "pg-0: waiting"
@@ -197,45 +197,45 @@ The old volumes of pg-0 are kept until you delete them, since they have the writ
 
 func TestTheCommandAttachesToAnUnfinishedMove(t *testing.T) {
 	inShell(t, "the same", func(s shell) {
-		s.existing("m", v1alpha1.MoveRunning, pgTo("c", 2, 0))
+		s.existing(v1alpha1.MoveRunning, pgTo("c", 2, 0))
 		s.succeeds("sts/pg --to-zone c --ordinals 0,2", "Following VolumeMove m")
 		s.has(pgTo("c", 2, 0))
 	})
 	inShell(t, "retargeted", func(s shell) {
-		s.existing("m", v1alpha1.MoveRunning, pgTo("c"))
+		s.existing(v1alpha1.MoveRunning, pgTo("c"))
 		s.succeeds("sts/pg --to-zone b", "Changed VolumeMove m: statefulset/pg to b")
 		s.has(pgTo("b"))
 	})
 	for line, zone := range map[string]string{"sts/pg --to-zone c": "c", "volumemove/m --resume": "c", "volumemove/m --to-zone b": "b"} {
 		inShell(t, "retried with "+line, func(s shell) {
-			s.existing("m", v1alpha1.MoveFailed, pgTo("c"))
+			s.existing(v1alpha1.MoveFailed, pgTo("c"))
 			s.fails("sts/pg", "VolumeMove m failed: no capacity\nRetry it, or add another --to-zone, with: kubectl zonal move volumemove/m -n db --resume")
 			s.succeeds(line, "Retrying VolumeMove m")
 			s.has(pgTo(zone))
 		})
 	}
 	inShell(t, "but not to one that has ended", func(s shell) {
-		s.existing("m", v1alpha1.MoveSucceeded, pgTo("c"))
+		s.existing(v1alpha1.MoveSucceeded, pgTo("c"))
 		s.succeeds("sts/pg", "VolumeMove m succeeded")
 		s.fails("volumemove/m --to-zone b", "has ended as Succeeded")
 		s.succeeds("sts/pg --to-zone b", "Created VolumeMove pg-")
 		s.has(pgTo("c"), pgTo("b"))
 	})
 	inShell(t, "nor to one of other replicas", func(s shell) {
-		s.existing("m", v1alpha1.MoveRunning, pgTo("c", 0))
+		s.existing(v1alpha1.MoveRunning, pgTo("c", 0))
 		s.fails("sts/pg --to-zone b", "VolumeMove m is moving replica 0 of statefulset/pg to c")
 		s.has(pgTo("c", 0))
 	})
 	inShell(t, "and inherits no loss of writes", func(s shell) {
 		lossy := pgTo("c")
 		lossy.FromLatestSnapshot = true
-		s.existing("m", v1alpha1.MoveFailed, lossy)
+		s.existing(v1alpha1.MoveFailed, lossy)
 		s.fails("sts/pg --to-zone c", "Add --from-latest-snapshot=true to keep that, or --from-latest-snapshot=false to drop it")
 		s.succeeds("sts/pg --to-zone c --from-latest-snapshot=false", "Retrying")
 		s.has(pgTo("c"))
 	})
 	inShell(t, "and no zone", func(s shell) {
-		s.existing("m", v1alpha1.MoveFailed, pgTo("c"))
+		s.existing(v1alpha1.MoveFailed, pgTo("c"))
 		s.fails("sts/pg --to-class enc", `Add --to-zone=c to keep that, or --to-zone="" to drop it`)
 		s.succeeds("sts/pg --to-class enc --to-zone=", "statefulset/pg to StorageClass enc.")
 	})
@@ -243,19 +243,19 @@ func TestTheCommandAttachesToAnUnfinishedMove(t *testing.T) {
 
 func TestAMoveIsPausedResumedAndCancelled(t *testing.T) {
 	inShell(t, "paused", func(s shell) {
-		s.existing("m", v1alpha1.MoveRunning, pgTo("c"))
+		s.existing(v1alpha1.MoveRunning, pgTo("c"))
 		s.succeeds("sts/pg --pause", "paused. Resume it with: kubectl zonal move volumemove/m -n db --resume")
 		s.fails("sts/pg --timeout 1h", "--timeout has passed")
 		s.succeeds("volumemove/m --resume", "succeeded")
 		s.has(pgTo("c"))
 	})
 	inShell(t, "cancelled", func(s shell) {
-		s.existing("m", v1alpha1.MoveRunning, pgTo("c"))
+		s.existing(v1alpha1.MoveRunning, pgTo("c"))
 		s.succeeds("sts/pg --cancel", "was cancelled, with 1/3 replicas moved")
 		s.fails("sts/pg", "was cancelled")
 	})
 	inShell(t, "cancelled too late", func(s shell) {
-		s.existing("m", v1alpha1.MoveRunning, pgTo("c"))
+		s.existing(v1alpha1.MoveRunning, pgTo("c"))
 		s.Manager = func(m *v1alpha1.VolumeMove) { m.Status.Phase = v1alpha1.MoveSucceeded }
 		s.fails("sts/pg --cancel", "succeeded before it could be cancelled")
 	})

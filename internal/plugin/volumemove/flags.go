@@ -51,7 +51,7 @@ func AddSettings(flags *pflag.FlagSet) *Settings {
 		v.ProgressDeadlineSeconds, err = parseSeconds(compact(text))
 		return err
 	})
-	flags.BoolVar(&v.FromLatestSnapshot, "from-latest-snapshot", false, "For a zone that is down: restore a replica that has no Ready pod from its newest snapshots, and LOSE every write since")
+	flags.BoolVar(&v.FromLatestSnapshot, "from-latest-snapshot", false, "For a zone that is down: if no new snapshot of a replica can be taken, restore its newest ones, and LOSE every write since")
 	flags.BoolVar(&v.IgnoreNodes, "ignore-nodes", false, "Move a replica even if no node of the new zone can run its pod yet")
 	return s
 }

@@ -82,15 +82,14 @@ func (f *Follower) Poll(ctx context.Context) error {
 		return fmt.Errorf("cannot read VolumeMove %s: %w", name, err)
 	case err != nil:
 		f.progress.say(topic{name, "read"}, "cannot be read, trying again: "+err.Error())
-		return nil
-	}
-	f.Move, f.lastRead = m, time.Now()
-	if Observed(m) || Finished(m) {
-		f.lastObserved = f.lastRead
+	case Observed(m) || Finished(m):
+		f.Move, f.lastRead, f.lastObserved = m, time.Now(), time.Now()
 		f.progress.show(m)
-		return nil
+	default:
+		f.Move, f.lastRead = m, time.Now()
+		return f.awaitManager(ctx)
 	}
-	return f.awaitManager(ctx)
+	return nil
 }
 
 // awaitManager goes by the status alone, since a namespace's admin cannot see the manager's pod or Lease.

@@ -50,7 +50,7 @@ func Describe(spec v1alpha1.VolumeMoveSpec) string {
 	}
 	text += " to " + strings.Join(targets, " and ")
 	if spec.FromLatestSnapshot {
-		text += ", from the latest snapshots where no pod is Ready"
+		text += ", from the latest snapshots if no new one can be taken"
 	}
 	return text
 }
