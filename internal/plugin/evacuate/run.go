@@ -177,7 +177,7 @@ func (e *evacuation) start(ctx context.Context, t *task) (*volumemove.Follower, 
 }
 
 func (e *evacuation) end(t *task, err error, ended, total int) {
-	result := "is in " + t.zone
+	result := "now in " + t.zone
 	if t.plan.Refusal = err; err != nil {
 		result = err.Error()
 	}

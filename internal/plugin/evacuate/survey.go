@@ -13,7 +13,6 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/move"
-	"github.com/zonal-csi/zonal/internal/topology"
 )
 
 // A volume is a PVC of the driver.
@@ -61,7 +60,7 @@ func (e *evacuation) survey(ctx context.Context) (*survey, error) {
 		return nil, err
 	}
 	for i := range pvs {
-		if err := s.add(&pvs[i], pvcs[pvs[i].Name], cmp.Or(s.report.Volumes[i].Zone, zoneOf(&pvs[i])), e.zone); err != nil {
+		if err := s.add(&pvs[i], pvcs[pvs[i].Name], cmp.Or(s.report.Volumes[i].Zone, move.ZoneOf(&pvs[i])), e.zone); err != nil {
 			return nil, err
 		}
 	}
@@ -87,24 +86,6 @@ func (s *survey) add(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeCl
 		s.unclaimed++
 	}
 	return nil
-}
-
-// zoneOf is for a volume that EC2 cannot describe. It is empty unless the node affinity names exactly one zone.
-func zoneOf(pv *corev1.PersistentVolume) string {
-	var zones []string
-	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
-		for _, term := range affinity.Required.NodeSelectorTerms {
-			for _, r := range term.MatchExpressions {
-				if r.Operator == corev1.NodeSelectorOpIn && slices.Contains([]string{topology.Zone, topology.DriverZone, topology.BetaZone}, r.Key) {
-					zones = append(zones, r.Values...)
-				}
-			}
-		}
-	}
-	if zones = slices.Compact(zones); len(zones) != 1 {
-		return ""
-	}
-	return zones[0]
 }
 
 // selects reports whether -n and --selector cover a PVC.

@@ -160,7 +160,7 @@ func TestProgressIsOneLineForEachChange(t *testing.T) {
 		began := metav1.Now()
 		snapshot := func(percent int32) v1alpha1.ReplicaMove {
 			return v1alpha1.ReplicaMove{
-				Phase: v1alpha1.ReplicaPreparing, Step: "Take a first snapshot", SnapshotPercent: &percent,
+				Phase: v1alpha1.ReplicaPreparing, Step: "Take a first snapshot", Message: "waiting for EC2", SnapshotPercent: &percent,
 				Warnings: []string{"a tag is lost"},
 			}
 		}
@@ -181,10 +181,12 @@ func TestProgressIsOneLineForEachChange(t *testing.T) {
 		got := regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d `).ReplaceAllString(s.succeeds("sts/pg", ""), "T ")
 		want := `Following VolumeMove m: statefulset/pg to c.
 T pg-0: warning: a tag is lost
-T pg-0: [Preparing] Take a first snapshot (0%)
+T pg-0: Take a first snapshot
+T pg-0:   waiting for EC2 (0%)
 T pg-1: needs no move
-T pg-0: [Preparing] Take a first snapshot (42%)
-T pg-0: [Moving] Evict: waiting for pod pg-0 to stop
+T pg-0:   waiting for EC2 (42%)
+T pg-0: Evict
+T pg-0:   waiting for pod pg-0 to stop
 T pg-0: moved, 14s after its pod was stopped, without the writes since 1999-12-31T19:00:00Z
 VolumeMove m succeeded. Every replica has moved.
 The old volumes of pg-0 are kept until you delete them, since they have the writes that were lost.

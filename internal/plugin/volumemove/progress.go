@@ -42,6 +42,7 @@ func (p progress) show(m *v1alpha1.VolumeMove) {
 			p.say(topic{r.Name, "failure"}, "failed: "+r.Failure)
 		}
 		p.say(topic{r.Name, "state"}, stateOf(r))
+		p.say(topic{r.Name, "wait"}, waitOf(r))
 		if r.Phase != v1alpha1.ReplicaPending && strings.HasPrefix(message, r.Name+": ") {
 			message = "" // The replica's own line has said it.
 		}
@@ -60,8 +61,6 @@ func stateOf(r v1alpha1.ReplicaMove) string {
 		downtime = fmt.Sprintf(", %s after its pod was stopped", r.CompletionTime.Sub(r.StopTime.Time).Round(time.Second))
 	}
 	switch r.Phase {
-	case v1alpha1.ReplicaPending:
-		return r.Message
 	case v1alpha1.ReplicaUnchanged:
 		return "needs no move"
 	case v1alpha1.ReplicaMoved:
@@ -71,15 +70,21 @@ func stateOf(r v1alpha1.ReplicaMove) string {
 		return "moved" + downtime
 	case v1alpha1.ReplicaRolledBack:
 		return "rolled back" + downtime
+	case v1alpha1.ReplicaRollingBack:
+		return "rolling back"
 	}
-	text := strings.Trim(r.Step+": "+r.Message, ": ")
-	if text == "" {
+	return r.Step
+}
+
+// waitOf is indented, to stand under its step.
+func waitOf(r v1alpha1.ReplicaMove) string {
+	switch {
+	case r.Message == "":
 		return ""
+	case r.SnapshotPercent != nil:
+		return fmt.Sprintf("  %s (%d%%)", r.Message, *r.SnapshotPercent)
 	}
-	if r.SnapshotPercent != nil {
-		text += fmt.Sprintf(" (%d%%)", *r.SnapshotPercent)
-	}
-	return fmt.Sprintf("[%s] %s", r.Phase, text)
+	return "  " + r.Message
 }
 
 // Outcome is nil for a move that has succeeded, and otherwise says how it ended.
