@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -185,6 +186,12 @@ func (p *pass) settle(ctx context.Context, replica *v1alpha1.ReplicaMove) error 
 	moved := replica.Phase != v1alpha1.ReplicaRollingBack
 	for _, pvc := range pvcs.Items {
 		moved = moved && !slices.Contains(replica.OldPersistentVolumes, pvc.Spec.VolumeName)
+		if slices.Contains(replica.PVCs, pvc.Name) && pvc.Status.Phase == corev1.ClaimLost {
+			p.end(v1alpha1.MoveFailed, "RecordLost", fmt.Sprintf("PVC %s is Lost, and its PersistentVolume no longer has the move's record. "+
+				"The move's snapshots and volumes are kept, with the label %s.", pvc.Name, move.Key))
+			replica.Phase = v1alpha1.ReplicaPending
+			return nil
+		}
 	}
 	if !moved && replica.Phase != v1alpha1.ReplicaRollingBack {
 		replica.Failure = "it was rolled back with kubectl zonal move"
@@ -195,7 +202,7 @@ func (p *pass) settle(ctx context.Context, replica *v1alpha1.ReplicaMove) error 
 	}
 	// After an edit of the spec, the replica is planned again.
 	if replica.Phase = v1alpha1.ReplicaRolledBack; replica.Failure != "" && p.isAccepted() && !p.cancelled() {
-		p.end(v1alpha1.MoveFailed, "RolledBack", fmt.Sprintf("%s is back on its old volumes: %s", replica.Name, replica.Failure))
+		p.end(v1alpha1.MoveFailed, "RolledBack", fmt.Sprintf("%s was rolled back: %s", replica.Name, replica.Failure))
 	}
 	return nil
 }
@@ -211,7 +218,7 @@ func (p *pass) drive(ctx context.Context, m *move.Move, replica *v1alpha1.Replic
 	if !undo {
 		err := m.Retarget(ctx, p.request(replica))
 		if undo = errors.Is(err, move.ErrRestart); err != nil && !undo {
-			return p.observe(m, replica, replica.Step, err)
+			return p.judge(ctx, m, replica, replica.Step, err)
 		}
 	}
 	if undo {
@@ -219,7 +226,7 @@ func (p *pass) drive(ctx context.Context, m *move.Move, replica *v1alpha1.Replic
 		case refusal == nil:
 			return p.rollBack(ctx, m, replica)
 		case !move.IsPermanent(refusal) || m.RollingBack():
-			return p.stall(ctx, m, replica, refusal)
+			return p.stall(replica, refusal)
 		}
 		replica.Failure = ""
 	}
@@ -244,6 +251,11 @@ func (p *pass) forward(ctx context.Context, m *move.Move, replica *v1alpha1.Repl
 	if m.Stopping() && replica.StopTime == nil {
 		replica.StopTime = new(metav1.Now())
 	}
+	return p.judge(ctx, m, replica, step, err)
+}
+
+// judge rolls the replica back if the step that has ended with an error has failed for good, or for too long.
+func (p *pass) judge(ctx context.Context, m *move.Move, replica *v1alpha1.ReplicaMove, step string, err error) time.Duration {
 	after := p.observe(m, replica, step, err)
 	failure := p.failure(replica, err)
 	if failure == "" {
@@ -258,7 +270,7 @@ func (p *pass) forward(ctx context.Context, m *move.Move, replica *v1alpha1.Repl
 		}
 	}
 	if refusal := m.CheckRollback(ctx); refusal != nil {
-		return p.stall(ctx, m, replica, fmt.Errorf("%s. It is not rolled back: %w", failure, refusal))
+		return p.stall(replica, fmt.Errorf("%s. It is not rolled back: %w", failure, refusal))
 	}
 	replica.Failure = failure
 	return p.rollBack(ctx, m, replica)
@@ -271,17 +283,17 @@ func (p *pass) rollBack(ctx context.Context, m *move.Move, replica *v1alpha1.Rep
 	}
 	step, err := move.Run(ctx, m.RollbackSteps())
 	if move.IsPermanent(err) {
-		return p.stall(ctx, m, replica, err)
+		return p.stall(replica, err)
 	}
 	return p.observe(m, replica, step, err)
 }
 
 // stall reports a replica that needs a person, and goes on trying. It does not keep a VolumeMove, and so its
-// namespace, from being deleted.
-func (p *pass) stall(ctx context.Context, m *move.Move, replica *v1alpha1.ReplicaMove, cause error) time.Duration {
+// namespace, from being deleted: the record and the copies stay, and the command can go on from there.
+func (p *pass) stall(replica *v1alpha1.ReplicaMove, cause error) time.Duration {
 	p.say(replica, sentence(cause))
 	p.reason = stalled
-	if p.DeletionTimestamp != nil && move.IsPermanent(cause) && m.Abandon(ctx) == nil {
+	if p.DeletionTimestamp != nil && move.IsPermanent(cause) {
 		p.end(v1alpha1.MoveFailed, stalled, p.Status.Message)
 	}
 	return idlePoll

@@ -44,18 +44,7 @@ func (v *mover) cleanUp(ctx context.Context) error {
 	if err := v.deleteTemporaries(ctx, r.ID, r.workNamespace()); !v.move.Unattended || AsWaiting(err) == nil {
 		return err
 	}
-	return nil
-}
-
-// Abandon deletes the temporary objects of a move that can neither finish nor be rolled back. The old volume keeps
-// its record, and the command can go on from there.
-func (m *Move) Abandon(ctx context.Context) error {
-	return m.each(ctx, func(v *mover, ctx context.Context) error {
-		if err := v.checkCopies(ctx); err != nil {
-			return err
-		}
-		return v.deleteTemporaries(ctx, v.record.ID, v.record.workNamespace())
-	})
+	return v.leaveToSweep(ctx)
 }
 
 // deleteTemporaries deletes a move's temporary objects, but does not wait for their finalizers. It keeps those
@@ -138,24 +127,30 @@ func deleteAll(ctx context.Context, resource dynamic.ResourceInterface, which me
 	return err
 }
 
+// leaveToSweep is the positive evidence that the move needs its objects no longer. A missing record would not be.
+func (v *mover) leaveToSweep(ctx context.Context) error {
+	classes, err := v.snapshotClasses().List(ctx, metav1.ListOptions{LabelSelector: Key + "=" + v.record.ID + ",!" + endedKey})
+	if err != nil {
+		return err
+	}
+	for _, class := range classes.Items {
+		class.SetLabels(overlay(class.GetLabels(), map[string]string{endedKey: v.record.workNamespace()}))
+		if _, err := v.snapshotClasses().Update(ctx, &class, metav1.UpdateOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Sweep deletes what the VolumeMoves that have ended could not delete at the time.
 func (e *Engine) Sweep(ctx context.Context) error {
-	classes, err := ifFound(e.snapshotClasses().List(ctx, metav1.ListOptions{LabelSelector: ownerKey}))
+	classes, err := ifFound(e.snapshotClasses().List(ctx, metav1.ListOptions{LabelSelector: endedKey}))
 	if classes == nil {
 		return err
 	}
 	var errs []error
 	for _, class := range classes.Items {
-		// A record is written before its class is created, so this read cannot miss it.
-		id := class.GetLabels()[Key]
-		volumes, err := e.Kube.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{LabelSelector: Key + "=" + id})
-		if err == nil && !slices.ContainsFunc(volumes.Items, func(pv corev1.PersistentVolume) bool {
-			r, err := RecordOf(&pv)
-			return err != nil || r.UnderWay()
-		}) {
-			err = e.deleteTemporaries(ctx, id, e.DriverNamespace)
-		}
-		if AsWaiting(err) == nil {
+		if err := e.deleteTemporaries(ctx, class.GetLabels()[Key], class.GetLabels()[endedKey]); AsWaiting(err) == nil {
 			errs = append(errs, err)
 		}
 	}

@@ -30,8 +30,8 @@ func (e *Engine) kept(ctx context.Context, namespace, name string) (*kept, error
 	k := &kept{mover: &mover{Engine: e, move: m, namespace: namespace, name: name}}
 	m.movers = []*mover{k.mover}
 	for _, r := range all {
-		if r.Claim.Name == name && r.UnderWay() {
-			return nil, fmt.Errorf("the move of PVC %s to %s is under way: finish it or roll it back first", name, r.To)
+		if r.UnderWay() && (r.Claim.Name == name || slices.ContainsFunc(r.Group, func(member Member) bool { return member.PVC == name })) {
+			return nil, fmt.Errorf("the move of PVC %s to %s is under way: finish it or roll it back first", r.Claim.Name, r.To)
 		} else if r.Claim.Name == name {
 			k.records = append(k.records, r.Record)
 		}
@@ -146,7 +146,7 @@ func predecessors(records []*Record, volume string) (found []*Record) {
 // drop has the driver delete a volume, and waits for that.
 func (k *kept) drop(ctx context.Context, r *Record) error {
 	if _, err := k.editVolume(ctx, r.Volume, func(pv *corev1.PersistentVolume) error {
-		if !k.hasClaimRef(pv, r.sourcePVC()) {
+		if !r.isFenced(pv) {
 			return fmt.Errorf("the old PersistentVolume %s has been rebound, and is left alone", pv.Name)
 		}
 		// Check again, since a prompt or the previous deletion can take any length of time.
@@ -156,7 +156,7 @@ func (k *kept) drop(ctx context.Context, r *Record) error {
 			}
 		}
 		pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
-		// The provisioner deletes only a PV that names it, which a statically provisioned PV does not.
+		// The provisioner deletes an in-tree PV only if that names it.
 		metav1.SetMetaDataAnnotation(&pv.ObjectMeta, provisionedByKey, k.Driver)
 		return r.checkUnchanged(pv)
 	}); err != nil {

@@ -78,12 +78,9 @@ func (m *Move) isOutOfReach(ctx context.Context) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		volume, report, err := v.describe(ctx, old)
-		if len(report.Volumes) == 0 {
-			return false, err
-		}
-		if err != nil || errors.Is(healthOf(old, volume), errImpaired) {
-			return true, nil //nolint:nilerr // The controller has answered that EC2 does not.
+		// A read that fails shows nothing.
+		if health := v.checkHealth(ctx, old); errors.Is(health, errImpaired) || errors.Is(health, errMissing) {
+			return true, nil
 		}
 	}
 	return false, nil

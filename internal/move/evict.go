@@ -166,7 +166,8 @@ func (m *Move) evictAll(ctx context.Context, pods []corev1.Pod) error {
 				return err
 			}
 		}
-		if isTerminating(pod) && pod.DeletionTimestamp.Time.Before(time.Now()) { // Its grace period has passed.
+		// Only the grace period of a pod that was there from the start is no sign of a fault.
+		if !slices.Contains(m.movers[0].record.Pods, pod.UID) || isTerminating(pod) && pod.DeletionTimestamp.Time.Before(time.Now()) {
 			waiting = waitFor("pod %s to stop", pod.Name)
 		}
 	}

@@ -14,6 +14,9 @@ import (
 // from the API server before it mounts, so only a pod that had a node before the fence can write.
 // That is why fence looks for pods both before and after raiseFence.
 func (m *Move) fence(ctx context.Context) error {
+	if err := m.each(ctx, (*mover).checkNotDeleted); err != nil {
+		return err
+	}
 	if err := m.stopPods(ctx); err != nil {
 		return err
 	}
@@ -45,8 +48,14 @@ func (m *Move) stopPods(ctx context.Context) error {
 	return err
 }
 
-// fenceUID is the UID in the old volume's claimRef. No PVC has it, so the volume is Released.
-func (r *Record) fenceUID() types.UID { return types.UID(r.ID) }
+// releasedUID is a UID that no PVC has. In a claimRef, it keeps the volume Released.
+func (r *Record) releasedUID() types.UID { return types.UID(r.ID) }
+
+// isFenced is true of the old volume from the fence on. Release 310d242 fenced it with the source PVC.
+func (r *Record) isFenced(old *corev1.PersistentVolume) bool {
+	ref := old.Spec.ClaimRef
+	return ref != nil && (ref.Name == r.fencePVC() && ref.Namespace == r.workNamespace() || ref.Name == r.sourcePVC() && ref.Namespace == r.Claim.Namespace)
+}
 
 func (v *mover) raiseFence(ctx context.Context) error {
 	r := v.record
@@ -61,23 +70,25 @@ func (v *mover) raiseFence(ctx context.Context) error {
 	if pvc != nil && pvc.UID == r.Claim.UID {
 		r.Claim = reusableFields(pvc)
 	}
-	source, err := v.workPVC(ctx, r.sourcePVC())
-	if err != nil {
-		return err
-	}
-	if !v.hasClaimRef(old, r.sourcePVC()) {
+	if !r.isFenced(old) {
 		if err := v.reservePlaceholders(ctx); err != nil {
 			return err
 		}
 	}
+	holder, err := v.fencePVC(ctx, old)
+	if err != nil {
+		return err
+	}
 	if err := v.save(ctx, func(pv *corev1.PersistentVolume) error {
-		if !v.hasClaimRef(pv, v.name) && !v.hasClaimRef(pv, r.sourcePVC()) {
+		if !v.hasClaimRef(pv, v.name) && !r.isFenced(pv) {
 			return permanent("the old PersistentVolume %s has been given to another PVC", pv.Name)
 		}
 		if v.move.Unattended {
 			v.labelMoving(pv)
 		}
-		v.setClaimRef(pv, r.sourcePVC(), cmp.Or(uidIfRequests(source, pv.Name), r.fenceUID()))
+		if ref := pv.Spec.ClaimRef; ref.UID != holder.UID || ref.Name != holder.Name {
+			pv.Spec.ClaimRef = claimRef(r.workNamespace(), holder.Name, holder.UID)
+		}
 		return nil
 	}); err != nil {
 		return err
@@ -85,6 +96,20 @@ func (v *mover) raiseFence(ctx context.Context) error {
 	return v.editPVC(ctx, func(pvc *corev1.PersistentVolumeClaim) {
 		metav1.SetMetaDataAnnotation(&pvc.ObjectMeta, movingKey, r.To)
 	})
+}
+
+// fencePVC returns the temporary PVC that the old volume is bound to. A Released volume would be deleted at once
+// by whoever deleted its PersistentVolume or reset its reclaim policy.
+func (v *mover) fencePVC(ctx context.Context, old *corev1.PersistentVolume) (*corev1.PersistentVolumeClaim, error) {
+	r := v.record
+	for _, name := range []string{r.fencePVC(), r.sourcePVC()} {
+		if pvc, err := v.workPVC(ctx, name); err != nil || uidIfRequests(pvc, old.Name) != "" {
+			return pvc, err
+		}
+	}
+	_, pvc := v.sourceObjects(old)
+	pvc.Name, pvc.Spec.VolumeName, pvc.Spec.VolumeAttributesClassName = r.fencePVC(), old.Name, old.Spec.VolumeAttributesClassName
+	return v.workPVCs().Create(ctx, pvc, metav1.CreateOptions{})
 }
 
 // awaitQuiesced succeeds once a snapshot is sure to hold the last write.
@@ -141,7 +166,7 @@ func (v *mover) liftFence(ctx context.Context) error {
 	}
 	v.record.Reached = Protected
 	if err := v.save(ctx, func(pv *corev1.PersistentVolume) error {
-		if v.hasClaimRef(pv, v.record.sourcePVC()) {
+		if v.record.isFenced(pv) {
 			v.setClaimRef(pv, v.name, uidIfRequests(pvc, pv.Name))
 		}
 		return nil
@@ -157,7 +182,7 @@ func (v *mover) liftFence(ctx context.Context) error {
 // fencedVolume returns the old volume, if it is still fenced.
 func (v *mover) fencedVolume(ctx context.Context) (*corev1.PersistentVolume, error) {
 	old, err := v.oldVolume(ctx)
-	if err == nil && !v.hasClaimRef(old, v.record.sourcePVC()) {
+	if err == nil && !v.record.isFenced(old) {
 		return nil, permanent("the old PersistentVolume %s was rebound, so it may hold writes that the snapshot lacks: run `%s`, and start again",
 			old.Name, v.commandLine("--rollback"))
 	}
@@ -182,4 +207,27 @@ func (v *mover) checkFence(ctx context.Context) (*corev1.PersistentVolume, error
 		return nil, v.replacedError(pvc)
 	}
 	return old, nil
+}
+
+// wasDeleted is true if the workload's PVC has been deleted while it still had the old volume, as to give a replica
+// an empty one. The command, which a person runs, creates that PVC again. The manager must not.
+func (v *mover) wasDeleted(ctx context.Context) (bool, error) {
+	r := v.record
+	if !v.move.Unattended || r.Offered {
+		return false, nil
+	}
+	old, err := v.volume(ctx, r.Volume)
+	if err != nil || !v.hasClaimRef(old, v.name) || old.Spec.ClaimRef.UID != r.Claim.UID {
+		return false, err
+	}
+	pvc, err := v.pvc(ctx, v.name)
+	return err == nil && (pvc == nil || pvc.UID != r.Claim.UID || pvc.DeletionTimestamp != nil), err
+}
+
+func (v *mover) checkNotDeleted(ctx context.Context) error {
+	deleted, err := v.wasDeleted(ctx)
+	if deleted {
+		return permanent("PVC %s has been deleted. Its PersistentVolume %s is left with the reclaim policy Retain", v.name, v.record.Volume)
+	}
+	return err
 }

@@ -134,7 +134,9 @@ func (v *mover) finish(ctx context.Context) error {
 	}
 	r.Reached = Finished
 	return v.save(ctx, func(pv *corev1.PersistentVolume) error {
-		r.restoreZoneLabel(pv)
+		if r.restoreZoneLabel(pv); r.isFenced(pv) && pv.Spec.ClaimRef.Name == r.fencePVC() { // Back in the PVC's namespace.
+			v.setClaimRef(pv, r.sourcePVC(), r.releasedUID())
+		}
 		return nil
 	})
 }

@@ -77,7 +77,7 @@ func (v *mover) stopsMove(health error) error {
 // passes, since it has lost no data. An unchecked volume does not, since it may have.
 func (v *mover) checkOldVolume(ctx context.Context) error {
 	old, err := v.oldVolume(ctx)
-	if err != nil || v.record.FromSnapshot != nil { // Then the copies are those of a snapshot that is not the move's.
+	if err != nil {
 		return err
 	}
 	if err := v.checkHealth(ctx, old); !errors.Is(err, errDegraded) {

@@ -87,7 +87,8 @@ func (v *mover) mayBeWritten(ctx context.Context) (bool, error) {
 	if err != nil || hasRunOn(pods, pvc) || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return scheduledSince(pod, pvc) && mayBeStarting(pod) }) {
 		return true, err
 	}
-	return pvc.Status.Phase == corev1.ClaimBound && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+	// A rollback has evicted the pod that was waiting, and keeps the next from being scheduled.
+	return r.Reached != RollingBack && pvc.Status.Phase == corev1.ClaimBound && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 		return uses(pod, v.name) && !hasStarted(pod) && !pvc.CreationTimestamp.Before(&pod.CreationTimestamp)
 	}), nil
 }

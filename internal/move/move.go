@@ -38,6 +38,8 @@ type Move struct {
 	namespace string
 	movers    []*mover
 	summary   []string
+	// undoing is set for a rollback. One that never takes the old volume from its PVC has no need of Retain.
+	undoing bool
 
 	mutex    sync.Mutex
 	warnings []string
@@ -173,11 +175,8 @@ func (e *Engine) records(ctx context.Context, namespace, selector string) (found
 		return nil, err
 	}
 	for _, pv := range volumes.Items {
-		if ref := pv.Spec.ClaimRef; ref != nil && ref.Namespace != namespace {
-			continue
-		}
 		r, err := RecordOf(&pv)
-		if err != nil {
+		if ref := pv.Spec.ClaimRef; err != nil && (ref == nil || ref.Namespace == namespace) {
 			return nil, err
 		}
 		if r != nil && r.Claim.Namespace == namespace {
@@ -252,7 +251,7 @@ func (v *mover) oldVolume(ctx context.Context) (*corev1.PersistentVolume, error)
 		return nil, err
 	case pv.DeletionTimestamp != nil:
 		return nil, permanent("the old PersistentVolume %s is being deleted", pv.Name)
-	case pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain:
+	case pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain && !(v.move.undoing && v.hasClaimRef(pv, v.name) && v.record.NewVolume == ""):
 		return nil, permanent("the old PersistentVolume %s no longer has the reclaim policy Retain: set it again", pv.Name)
 	}
 	return pv, v.record.checkUnchanged(pv)

@@ -97,8 +97,12 @@ func resync(ctx context.Context, pvcs typedcorev1.PersistentVolumeClaimInterface
 // setClaimRef binds a volume to a PVC. With no UID it reserves the volume for any PVC of that name.
 func (v *mover) setClaimRef(pv *corev1.PersistentVolume, pvc string, uid types.UID) {
 	if !v.hasClaimRef(pv, pvc) || pv.Spec.ClaimRef.UID != uid {
-		pv.Spec.ClaimRef = &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: v.namespace, Name: pvc, UID: uid}
+		pv.Spec.ClaimRef = claimRef(v.namespace, pvc, uid)
 	}
+}
+
+func claimRef(namespace, pvc string, uid types.UID) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: namespace, Name: pvc, UID: uid}
 }
 
 func (v *mover) hasClaimRef(pv *corev1.PersistentVolume, pvc string) bool {

@@ -174,6 +174,10 @@ func (v *mover) checkMovable(pvc *corev1.PersistentVolumeClaim, pv *corev1.Persi
 	if source.FSType == "" && v.record.Filesystem == "" && ptr.Deref(pv.Spec.VolumeMode, "") != corev1.PersistentVolumeBlock {
 		return permanent("the PersistentVolume %s names no filesystem, and the new one must: give it with --fs-type, or fsType", pv.Name)
 	}
+	if v.move.Unattended && isStatic(pv) && v.record.Policy != corev1.PersistentVolumeReclaimRetain {
+		return permanent("PersistentVolume %s was not provisioned dynamically, and applying its manifest again would have the old volume deleted: "+
+			"give it the reclaim policy Retain, there too", pv.Name)
+	}
 	if source.ReadOnly {
 		return permanent("the PersistentVolume %s is read-only, which the new one would not be", pv.Name)
 	}
@@ -237,7 +241,7 @@ func (v *mover) checkClass(ctx context.Context, old *corev1.PersistentVolume, zo
 	case r.Class != "" && !v.sameFilesystem(class, old):
 		v.move.warn("PVC %s keeps its filesystem and mount options, although StorageClass %s names another filesystem", v.name, r.Class)
 	}
-	if allowed, err := v.allowsZone(ctx, class, zone); err != nil || allowed {
+	if allowed, err := v.allowsZone(ctx, class, old, zone); err != nil || allowed {
 		return err
 	}
 	if v.move.Unattended {
@@ -247,8 +251,8 @@ func (v *mover) checkClass(ctx context.Context, old *corev1.PersistentVolume, zo
 	return nil
 }
 
-// allowsZone learns the zone's id from its nodes. The other topology keys do not change with a move.
-func (e *Engine) allowsZone(ctx context.Context, class *storagev1.StorageClass, zone string) (bool, error) {
+// allowsZone learns the zone's id from its nodes. For the other topology keys, the new volume has the old one's values.
+func (e *Engine) allowsZone(ctx context.Context, class *storagev1.StorageClass, old *corev1.PersistentVolume, zone string) (bool, error) {
 	if len(class.AllowedTopologies) == 0 {
 		return true, nil
 	}
@@ -261,7 +265,12 @@ func (e *Engine) allowsZone(ctx context.Context, class *storagev1.StorageClass, 
 	}
 	return slices.ContainsFunc(class.AllowedTopologies, func(term corev1.TopologySelectorTerm) bool {
 		return !slices.ContainsFunc(term.MatchLabelExpressions, func(e corev1.TopologySelectorLabelRequirement) bool {
-			return (isZoneKey(e.Key) || e.Key == topology.ZoneID) && !slices.ContainsFunc(e.Values, isZone)
+			if isZoneKey(e.Key) || e.Key == topology.ZoneID {
+				return !slices.ContainsFunc(e.Values, isZone)
+			}
+			return slices.ContainsFunc(affinityOf(old), func(has corev1.NodeSelectorRequirement) bool {
+				return has.Key == e.Key && !slices.ContainsFunc(has.Values, func(value string) bool { return slices.Contains(e.Values, value) })
+			})
 		})
 	}), nil
 }
@@ -312,6 +321,11 @@ func (m *Move) checkPods(ctx context.Context, w workloads) error {
 	}
 	if i := slices.IndexFunc(users, func(pod corev1.Pod) bool { return metav1.GetControllerOf(&pod) == nil && !isTerminating(pod) }); i >= 0 {
 		return barePodError(users[i])
+	}
+	for _, v := range m.movers {
+		if pods := slices.DeleteFunc(w.templatePods(v.name), func(pod templatePod) bool { return pod.Spec.NodeName == "" }); len(pods) > 0 {
+			return permanent("the template of %s has a nodeName, so its pod would not wait for the new volume: use a nodeSelector", pods[0].Name)
+		}
 	}
 	if len(users) > 1 {
 		m.warn("%d pods share PVC %s or its siblings, and are down together", len(users), m.movers[0].name)

@@ -22,6 +22,9 @@ const (
 // only the blocks that changed since the first. Nothing but a restore shows that EC2 can use the KMS key, and has the
 // capacity and the quota.
 func (m *Move) prepare(ctx context.Context) error {
+	if err := m.each(ctx, (*mover).checkNotDeleted); err != nil {
+		return err
+	}
 	if m.Paused {
 		return waitUnbounded("the move to be resumed")
 	}
@@ -87,7 +90,7 @@ func (v *mover) refreshFirstSnapshot(ctx context.Context) error {
 		return err
 	}
 	switch age := time.Since(snapshot.GetCreationTimestamp().Time); {
-	case age > staleAfter && r.Retries.FirstSnapshot < snapshotRetries:
+	case age > staleAfter && r.Retries.FirstSnapshot < maxRetries:
 		r.Retries.FirstSnapshot++
 		return cmp.Or[error](v.save(ctx, nil), waitFor("another snapshot of PVC %s, to catch up with its writes", v.name))
 	case age < snapshotInterval && v.move.Unattended:

@@ -3,6 +3,7 @@ package move
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,6 +67,14 @@ func (v *mover) createPVC(ctx context.Context, pv *corev1.PersistentVolume, dryR
 		return err
 	}
 	err = ignoreAlreadyExists(v.pvcs().Create(ctx, pvc, metav1.CreateOptions{DryRun: dryRun}))
+	// OpenShift admits this field only from those who may update the owner's finalizers. Only the text says so.
+	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "blockOwnerDeletion") {
+		for i := range pvc.OwnerReferences {
+			pvc.OwnerReferences[i].BlockOwnerDeletion = nil
+		}
+		v.move.warn("PVC %s keeps its owners, but will no longer block their deletion", v.name)
+		err = ignoreAlreadyExists(v.pvcs().Create(ctx, pvc, metav1.CreateOptions{DryRun: dryRun}))
+	}
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return permanentError{err}
 	}
@@ -113,10 +122,20 @@ func refusal(err error, format string, args ...any) error {
 }
 
 // bind binds the workload's PVC to the PV named volume, which is reserved for the PVC's name. It deletes the PVC only
-// if it asks for the PV named other, or for a placeholder. It adopts a PVC that somebody else creates first, unless
-// that would undo a change of class.
-func (v *mover) bind(ctx context.Context, volume, other string) error {
-	r := v.record
+// if it asks for the PV named other, or for a placeholder.
+func (v *mover) bind(ctx context.Context, volume, other string) (err error) {
+	// The replacement follows the deletion at once, to come before any other program's.
+	for range 5 {
+		if err = v.bindOnce(ctx, volume, other); !errors.Is(err, errReplacing) {
+			return err
+		}
+	}
+	return waitFor("PVC %s to be replaced", v.name)
+}
+
+var errReplacing = errors.New("the PVC is being replaced")
+
+func (v *mover) bindOnce(ctx context.Context, volume, other string) error {
 	if _, err := v.oldVolume(ctx); err != nil {
 		return err
 	}
@@ -135,31 +154,39 @@ func (v *mover) bind(ctx context.Context, volume, other string) error {
 	case err != nil:
 		return err
 	case pvc == nil:
-		err = v.createPVC(ctx, pv)
+		if err = v.createPVC(ctx, pv); err == nil && v.isExclusive(volume) {
+			return errReplacing // The volume has yet to be given to it.
+		}
 	case pvc.DeletionTimestamp != nil:
 		return v.awaitDeletion(ctx, pvc)
-	case pvc.Spec.VolumeName == volume && pvc.Status.Phase == corev1.ClaimBound:
+	case pvc.UID == pv.Spec.ClaimRef.UID && pvc.Status.Phase == corev1.ClaimBound:
 		return v.adoptPVC(ctx)
-	case pvc.Spec.VolumeName == volume:
+	case pvc.UID == pv.Spec.ClaimRef.UID:
 		err = resync(ctx, v.pvcs(), pvc)
-	case pvc.Spec.VolumeName == "" && v.changesClass(volume):
-		err = v.preBindPVC(ctx, other) // Deleting it now could leave a placeholder bound to it.
+	case pvc.Spec.VolumeName == "" && v.isExclusive(volume):
+		err = v.preBindPVC(ctx, cmp.Or(other, volume)) // Deleting it now could leave a placeholder bound to it.
 	case pvc.Spec.VolumeName == "":
 		err = v.preBindPVC(ctx, volume)
-	case pvc.Spec.VolumeName == other || r.isPlaceholder(pvc.Spec.VolumeName):
-		err = v.deletePVC(ctx, pvc, pv)
+	case pvc.Spec.VolumeName == other || pvc.Spec.VolumeName == volume || v.record.isPlaceholder(pvc.Spec.VolumeName):
+		return cmp.Or(v.deletePVC(ctx, pvc, pv), errReplacing)
 	default:
 		return v.replacedError(pvc)
 	}
 	return cmp.Or[error](err, waitFor("Kubernetes to bind PVC %s", v.name))
 }
 
-// reserveFor binds a volume to the PVC if that asks for it, and otherwise reserves it for the PVC's name. A volume of
-// a new class is left Released meanwhile, since Kubernetes would give it to a PVC of any class.
+// isExclusive is true of a volume that is only for the PVC that the move creates. Kubernetes would give it to a PVC of any
+// class and of any smaller size, which would undo a change of class, and escape a quota. The command adopts a PVC that
+// somebody else creates first, since it may not be running to replace it.
+func (v *mover) isExclusive(volume string) bool { return v.move.Unattended || v.changesClass(volume) }
+
+// reserveFor binds a volume to the PVC if that asks for it, and otherwise reserves it for the PVC's name. An exclusive
+// one is left Released meanwhile.
 func (v *mover) reserveFor(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim) {
 	uid := uidIfRequests(pvc, pv.Name)
-	if uid == "" && v.changesClass(pv.Name) {
-		uid = v.record.fenceUID()
+	if bound := pv.Spec.ClaimRef != nil && uid != "" && pv.Spec.ClaimRef.UID == uid; !bound && v.isExclusive(pv.Name) &&
+		(uid == "" || uid != v.record.Claim.UID && pvc.Spec.Resources.Requests.Storage().Cmp(*v.record.Claim.Spec.Resources.Requests.Storage()) < 0) {
+		uid = v.record.releasedUID()
 	}
 	v.setClaimRef(pv, v.name, uid)
 }
@@ -202,25 +229,28 @@ func blockingFinalizers(pvc *corev1.PersistentVolumeClaim) []string {
 }
 
 func (v *mover) awaitDeletion(ctx context.Context, pvc *corev1.PersistentVolumeClaim) error {
-	// This one protects the volume of a snapshot, and the volume is kept. It would stay for as long as somebody's
-	// snapshot is pending, and for ever if that was asked for while the PVC was Lost.
-	if err := v.editPVC(ctx, func(current *corev1.PersistentVolumeClaim) {
-		if current.UID == pvc.UID {
-			current.Finalizers = slices.DeleteFunc(current.Finalizers, func(name string) bool { return name == snapshotFinalizer })
-		}
-	}); err != nil {
-		return err
-	}
 	pods, err := v.move.users(ctx)
 	switch pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !uses(pod, v.name) }); {
 	case err != nil:
 		return err
-	case len(pods) == 0:
-		return waitFor("the former PVC %s to be deleted, which has the finalizers %s", v.name, strings.Join(pvc.Finalizers, ", "))
-	case v.move.Unattended && !slices.ContainsFunc(pods, isReady):
+	case len(pods) > 0 && v.move.Unattended && !slices.ContainsFunc(pods, isReady):
 		return v.move.evictAll(ctx, pods)
+	case len(pods) > 0:
+		return waitFor("you to delete pod %s, which holds the former PVC %s", pods[0].Name, v.name)
 	}
-	return waitFor("you to delete pod %s, which holds the former PVC %s", pods[0].Name, v.name)
+	// No pod has it, and its volume is kept. The snapshot controller's finalizer would stay for as long as somebody's
+	// snapshot is pending, and for ever if that was asked for while the PVC was Lost.
+	if err := v.editPVC(ctx, func(current *corev1.PersistentVolumeClaim) {
+		if current.UID == pvc.UID {
+			current.Finalizers = blockingFinalizers(current)
+		}
+	}); err != nil {
+		return err
+	}
+	if held := blockingFinalizers(pvc); len(held) > 0 {
+		return waitFor("the former PVC %s to be deleted, which has the finalizers %s", v.name, strings.Join(held, ", "))
+	}
+	return errReplacing
 }
 
 // adoptPVC gives a PVC that was created from a template the original's labels, annotations, owners and VolumeAttributesClass.

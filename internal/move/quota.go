@@ -127,7 +127,7 @@ func (e *Engine) checkKept(ctx context.Context, namespace string, quotas []corev
 func (m *Move) chooseNamespace(ctx context.Context) error {
 	needed := usage{}
 	for _, r := range m.Records() {
-		needed.addPVC(r, r.className(), 3) // The source, the trial and the target.
+		needed.addPVC(r, r.className(), 3) // The source, the fence, and the trial or the target.
 		needed.add("count/volumesnapshots."+snapshotGroup, resource.MustParse("2"), 1)
 	}
 	candidates := []string{m.namespace, m.engine.DriverNamespace}

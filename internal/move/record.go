@@ -19,6 +19,8 @@ const (
 	TemporaryKey = "zonal-csi.github.io/temporary-for-move"
 	// ownerKey is the label that holds the UID of the VolumeMove, if there is one.
 	ownerKey = "zonal-csi.github.io/volumemove"
+	// endedKey is the label of a VolumeSnapshotClass whose move has left the rest of its clean-up for later.
+	endedKey = "zonal-csi.github.io/move-ended"
 	// movingKey tells a reader of the workload's PVC why it is Lost.
 	movingKey = "zonal-csi.github.io/moving-to"
 	// resyncKey is an annotation that is changed only to make a controller look at an object.
@@ -150,6 +152,7 @@ func (r *Record) UnderWay() bool { return r.Reached != Finished && r.Reached != 
 func (r *Record) prefix() string    { return "zonal-move-" + r.ID }
 func (r *Record) className() string { return numbered(r.prefix(), r.Retries.Restore) }
 func (r *Record) sourcePVC() string { return r.prefix() + "-source" }
+func (r *Record) fencePVC() string  { return r.prefix() + "-fence" }
 func (r *Record) trialPVC() string  { return numbered(r.prefix()+"-trial", r.Retries.Restore) }
 func (r *Record) targetPVC() string { return numbered(r.prefix()+"-target", r.Retries.Restore) }
 func (r *Record) firstSnapshot() string {

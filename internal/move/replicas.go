@@ -1,7 +1,6 @@
 package move
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -133,8 +132,8 @@ func (w workloads) replicasOf(source v1alpha1.MoveSource, pvcs []corev1.Persiste
 	return nil, permanent("there is no %s %s", source.Kind, source.Name)
 }
 
-// replicasOfSet goes from the highest ordinal to the lowest, as a rollout does, unless the ordinals are given. A replica
-// that is down comes first, since the others would wait for it.
+// replicasOfSet goes from the highest ordinal to the lowest, as a rollout does, unless the ordinals are given. Replicas
+// that are down come first, and the lowest of them first, since the others would wait for it.
 func (w workloads) replicasOfSet(set *appsv1.StatefulSet, given []int32, pvcs []corev1.PersistentVolumeClaim) (replicas []Replica, err error) {
 	var ordinals []int32
 	for _, pvc := range pvcs {
@@ -153,19 +152,32 @@ func (w workloads) replicasOfSet(set *appsv1.StatefulSet, given []int32, pvcs []
 	if len(given) > 0 {
 		ordinals = given
 	}
-	for _, ordinal := range ordinals {
+	down := slices.DeleteFunc(slices.Sorted(slices.Values(ordinals)), func(ordinal int32) bool { return !w.isDown(set, ordinal) })
+	for _, ordinal := range slices.Concat(down, ordinals) {
 		if pod := podOfSet(set, ordinal); !slices.ContainsFunc(replicas, func(r Replica) bool { return r.Name == pod.Name }) {
 			replicas = append(replicas, Replica{pod.Name, pvcsOf(pod)})
 		}
 	}
-	up := func(r Replica) int {
-		if pod := named(w.pods, r.Name); pod != nil && !isReady(*pod) {
-			return 0
-		}
-		return 1
-	}
-	slices.SortStableFunc(replicas, func(a, b Replica) int { return cmp.Compare(up(a), up(b)) })
 	return replicas, nil
+}
+
+func wantsOrdinal(set *appsv1.StatefulSet, ordinal int32) bool {
+	return ordinal >= firstOrdinal(set) && ordinal-firstOrdinal(set) < ptr.Deref(set.Spec.Replicas, 1)
+}
+
+func (w workloads) isDown(set *appsv1.StatefulSet, ordinal int32) bool {
+	pod := named(w.pods, fmt.Sprint(set.Name, "-", ordinal))
+	return wantsOrdinal(set, ordinal) && (pod == nil || !isReady(*pod))
+}
+
+// createsPod tells whether a StatefulSet would now create a replica's pod. With OrderedReady, that waits for all before it.
+func (w workloads) createsPod(set *appsv1.StatefulSet, ordinal int32) bool {
+	for earlier := firstOrdinal(set); earlier < ordinal && wantsOrdinal(set, ordinal) && set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement; earlier++ {
+		if w.isDown(set, earlier) {
+			return false
+		}
+	}
+	return wantsOrdinal(set, ordinal)
 }
 
 func firstOrdinal(set *appsv1.StatefulSet) int32 {
@@ -196,7 +208,7 @@ func podOfSet(set *appsv1.StatefulSet, ordinal int32) corev1.Pod {
 	return pod
 }
 
-// templatePod is a pod that a workload would create. It is wanted unless the workload is scaled down.
+// templatePod is a pod that a workload would create. It is wanted if the workload would do so now.
 type templatePod struct {
 	corev1.Pod
 	wanted bool
@@ -208,8 +220,7 @@ func (w workloads) templatePods(pvc string) (pods []templatePod) {
 		if template == nil {
 			ordinal = firstOrdinal(&set)
 		}
-		index := ordinal - firstOrdinal(&set)
-		pods = append(pods, templatePod{podOfSet(&set, ordinal), index >= 0 && index < ptr.Deref(set.Spec.Replicas, 1)})
+		pods = append(pods, templatePod{podOfSet(&set, ordinal), w.createsPod(&set, ordinal)})
 	}
 	for _, deployment := range w.deployments {
 		pod := corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}

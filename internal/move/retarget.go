@@ -100,7 +100,11 @@ func (m *Move) followOutage(ctx context.Context) (err error) {
 
 func (v *mover) checkRetarget(ctx context.Context, zone string) error {
 	r := v.record
-	if r.reached(Reserved) || zone == r.From {
+	if r.To == zone {
+		return nil
+	}
+	// Each earlier restore may hold a volume until the move ends.
+	if r.reached(Reserved) || zone == r.From || v.move.Unattended && r.Retries.Restore >= maxRetries {
 		return ErrRestart
 	}
 	if r.NewVolume != "" { // It is reserved before the record says so.

@@ -1,15 +1,19 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/zonal-csi/zonal/internal/topology"
 )
 
 // Undoable returns the move that is under way for a PVC, or else the one that gave the PVC its volume, or nil.
@@ -36,31 +40,79 @@ func (m *Move) RollbackSteps() []Step {
 	}
 	return []Step{
 		step("Record the rollback on the old volume", (*mover).beginRollback),
-		step("Withdraw the new volume, if there is one", (*mover).withdrawNew),
+		{Title: "Withdraw the new volume, if there is one", Run: m.withdrawNew},
 		step("Bind the PVC to the old volume", (*mover).bindOld),
 		step("Remove the snapshots, and give the old volume its reclaim policy", (*mover).finishRollback),
 	}
 }
 
 // CheckRollback fails if a rollback could lose data. If the error is permanent, the move can only go forward.
-func (m *Move) CheckRollback(ctx context.Context) error {
+func (m *Move) CheckRollback(ctx context.Context) (err error) {
+	m.undoing = true
+	defer func() { m.undoing = err == nil }()
 	if m.incomplete() && !m.RollingBack() && m.Reached(Bound) {
 		return permanent("PVC %s moved together with another whose old volume has been deleted, so its own old volume is no longer of the same time", m.movers[0].name)
 	}
-	err := m.each(ctx, (*mover).checkRollback)
+	err = m.each(ctx, (*mover).checkRollback)
 	if errors.Is(err, errWritten) && m.Unattended && m.RollingBack() {
-		// A pod has started since the rollback was recorded, so no volume was withdrawn yet.
-		if err := m.each(ctx, func(v *mover, ctx context.Context) error { return v.reach(ctx, Reserved) }); err != nil {
-			return err
-		}
+		return cmp.Or(m.each(ctx, (*mover).resumeForward), err)
 	}
 	return err
+}
+
+// resumeForward ends a rollback because a pod has started before it could be evicted. No volume has been withdrawn then.
+func (v *mover) resumeForward(ctx context.Context) error {
+	if _, err := v.editVolume(ctx, v.record.NewVolume, func(pv *corev1.PersistentVolume) error {
+		v.record.unlabelNew(pv)
+		return nil
+	}); err != nil {
+		return err
+	}
+	return v.reach(ctx, Reserved)
+}
+
+func (r *Record) unlabelNew(pv *corev1.PersistentVolume) {
+	if pv.Labels[topology.Zone] == movingZone {
+		pv.Labels[topology.Zone] = r.To
+	}
+}
+
+// withdrawNew first evicts a pod that is waiting to start on the new volumes, and may have mounted them. It would
+// otherwise go on to serve from volumes that are no longer its own.
+func (m *Move) withdrawNew(ctx context.Context) error {
+	var offered atomic.Bool
+	if err := m.each(ctx, func(v *mover, ctx context.Context) error {
+		if !m.Unattended || !v.record.Offered {
+			return nil
+		}
+		_, err := v.editVolume(ctx, v.record.NewVolume, func(pv *corev1.PersistentVolume) error {
+			if v.hasClaimRef(pv, v.name) {
+				offered.Store(true)
+				metav1.SetMetaDataLabel(&pv.ObjectMeta, topology.Zone, movingZone)
+			}
+			return nil
+		})
+		return ignoreNotFound(err)
+	}); err != nil {
+		return err
+	}
+	if offered.Load() {
+		if pods, err := m.users(ctx); err != nil {
+			return err
+		} else if len(pods) > 0 {
+			return m.evictAll(ctx, pods)
+		}
+	}
+	return m.each(ctx, (*mover).withdrawNew)
 }
 
 func (v *mover) checkRollback(ctx context.Context) error {
 	r := v.record
 	if _, err := v.oldVolume(ctx); err != nil || r.NewVolume == "" && r.Reached != Snapshotted {
 		return err
+	}
+	if r.FromSnapshot != nil { // The old volume is known to be out of reach, and the snapshot is kept.
+		return v.checkWithdrawal(ctx)
 	}
 	// No copy may be deleted if the old volume has failed. If its health is only unknown, the rollback
 	// can restore the workload, since the steps that delete check again.
@@ -83,7 +135,7 @@ func (v *mover) checkRollback(ctx context.Context) error {
 func (v *mover) checkWithdrawal(ctx context.Context) error {
 	r := v.record
 	pvc, err := v.pvc(ctx, v.name)
-	if err != nil {
+	if err != nil || r.NewVolume == "" {
 		return err
 	}
 	if r.Reached == Finished && pvc != nil && pvc.Spec.VolumeName != r.NewVolume {
@@ -105,7 +157,7 @@ func (v *mover) checkWithdrawal(ctx context.Context) error {
 
 // handedOver is true of a new volume that a PVC may have been bound to.
 func (v *mover) handedOver(pv *corev1.PersistentVolume) bool {
-	return v.hasClaimRef(pv, v.name) && (v.record.Offered || !slices.Contains([]types.UID{"", v.record.fenceUID()}, pv.Spec.ClaimRef.UID))
+	return v.hasClaimRef(pv, v.name) && (v.record.Offered || !slices.Contains([]types.UID{"", v.record.releasedUID()}, pv.Spec.ClaimRef.UID))
 }
 
 var errWritten = errors.New("the old volume lacks anything written since")
@@ -159,8 +211,9 @@ func (v *mover) withdrawNew(ctx context.Context) error {
 		if err := v.checkDiscardWrites(ctx, pv); err != nil || !v.hasClaimRef(pv, v.name) {
 			return err
 		}
-		keep := v.handedOver(pv) || v.checkOldVolume(ctx) != nil
-		v.setClaimRef(pv, r.sourcePVC(), r.fenceUID())
+		keep := v.handedOver(pv) || r.FromSnapshot == nil && v.checkOldVolume(ctx) != nil
+		v.setClaimRef(pv, r.sourcePVC(), r.releasedUID())
+		r.unlabelNew(pv)
 		if !keep {
 			pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
 			return nil
@@ -176,12 +229,15 @@ func (v *mover) withdrawNew(ctx context.Context) error {
 
 func (v *mover) bindOld(ctx context.Context) error {
 	r := v.record
+	if deleted, err := v.wasDeleted(ctx); err != nil || deleted {
+		return err
+	}
 	pvc, err := v.pvc(ctx, v.name)
 	if err != nil {
 		return err
 	}
 	if err := v.save(ctx, func(pv *corev1.PersistentVolume) error {
-		if pv.Spec.ClaimRef != nil && !v.hasClaimRef(pv, v.name) && !v.hasClaimRef(pv, r.sourcePVC()) {
+		if pv.Spec.ClaimRef != nil && !v.hasClaimRef(pv, v.name) && !r.isFenced(pv) {
 			return permanent("the old PersistentVolume %s has been given to another PVC", pv.Name)
 		}
 		r.restoreZoneLabel(pv)
@@ -199,7 +255,11 @@ func (v *mover) finishRollback(ctx context.Context) error {
 	if r.stored == "" {
 		return nil
 	}
-	if err := v.bind(ctx, r.Volume, r.NewVolume); err != nil {
+	deleted, err := v.wasDeleted(ctx)
+	if err == nil && !deleted {
+		err = v.bind(ctx, r.Volume, r.NewVolume)
+	}
+	if err != nil {
 		return err
 	}
 	if err := v.checkCopies(ctx); err != nil {
@@ -208,13 +268,16 @@ func (v *mover) finishRollback(ctx context.Context) error {
 	if err := v.cleanUp(ctx); err != nil {
 		return err
 	}
-	_, err := v.editVolume(ctx, r.Volume, func(pv *corev1.PersistentVolume) error {
+	_, err = v.editVolume(ctx, r.Volume, func(pv *corev1.PersistentVolume) error {
 		if err := r.checkUnchanged(pv); err != nil {
 			return err
 		}
 		delete(pv.Labels, Key)
 		delete(pv.Labels, ownerKey)
 		delete(pv.Annotations, Key)
+		if r.restoreZoneLabel(pv); deleted {
+			return nil
+		}
 		return v.setPolicy(ctx, pv, r.Policy)
 	})
 	if err == nil {
@@ -232,12 +295,13 @@ func (v *mover) checkCopies(ctx context.Context) error {
 	}
 	var copies, snapshots []string
 	for _, pvc := range t.pvcs {
-		if pvc.Name == r.targetPVC() && pvc.DeletionTimestamp == nil {
+		if pvc.Name == r.targetPVC() && pvc.DeletionTimestamp == nil && r.FromSnapshot == nil {
 			copies = append(copies, "pvc/"+pvc.Name)
 		}
 	}
 	for _, s := range t.snapshots {
-		if isReadyToUse(&s) || s.GetName() == r.lastSnapshot() && s.GetDeletionTimestamp() == nil {
+		// An earlier snapshot is retained without its VolumeSnapshot, but may be one of the move's own first ones.
+		if last := s.GetName() == r.lastSnapshot(); last && r.FromSnapshot == nil && s.GetDeletionTimestamp() == nil || !last && isReadyToUse(&s) {
 			copies, snapshots = append(copies, "volumesnapshot/"+s.GetName()), append(snapshots, s.GetName())
 		}
 	}
@@ -248,7 +312,8 @@ func (v *mover) checkCopies(ctx context.Context) error {
 	if health == nil {
 		return nil
 	}
-	if !v.move.Unattended || !errors.Is(health, errImpaired) && !errors.Is(health, errMissing) && !errors.Is(health, errUnchecked) {
+	lasting := errors.Is(health, errImpaired) || errors.Is(health, errMissing) || errors.Is(health, errUnchecked) || r.FromSnapshot != nil
+	if !v.move.Unattended || !lasting {
 		return fmt.Errorf("PVC %s is on its old volume, but the move's copies of the data are kept: %w. Run the command again once EC2 shows it healthy, "+
 			"or after deleting the copies with: kubectl -n %s delete %s", v.name, health, r.workNamespace(), strings.Join(copies, " "))
 	}

@@ -20,8 +20,8 @@ import (
 
 const (
 	snapshotGroup = "snapshot.storage.k8s.io"
-	// snapshotRetries bounds the snapshots that replace a failed or stale one.
-	snapshotRetries = 3
+	// maxRetries bounds the snapshots that replace a failed or stale one, and the restores in another zone.
+	maxRetries = 3
 )
 
 func (e *Engine) snapshotResource(name string) dynamic.NamespaceableResourceInterface {
@@ -92,7 +92,7 @@ func (v *mover) snapshot(ctx context.Context, old *corev1.PersistentVolume, name
 		failure = cmp.Or(failure, message)
 	}
 	switch {
-	case failure != "" && (*retries >= snapshotRetries || v.record.FromSnapshot != nil):
+	case failure != "" && (*retries >= maxRetries || v.record.FromSnapshot != nil):
 		return nil, permanent("no snapshot of PVC %s succeeds: %s", v.name, failure)
 	case failure != "":
 		*retries++

@@ -106,7 +106,7 @@ func (r *Record) temporaryVolume(name, namespace, pvc string) *corev1.Persistent
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{TemporaryKey: r.ID}},
 		Spec: corev1.PersistentVolumeSpec{
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
-			ClaimRef:                      &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: namespace, Name: pvc},
+			ClaimRef:                      claimRef(namespace, pvc, ""),
 			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
 				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: TemporaryKey, Operator: corev1.NodeSelectorOpExists}},
 			}}}},

@@ -41,7 +41,7 @@ volumeMoves:
     - {apiGroups: [""], resources: [nodes, resourcequotas, events], verbs: [list]}
     - {apiGroups: [storage.k8s.io], resources: [csinodes, volumeattachments], verbs: [list]}
     - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, create, delete]}
-    - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotclasses], verbs: [list, create, delete]}
+    - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotclasses], verbs: [list, create, update, delete]}
     - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [get, list, create, patch, delete]}
   namespace:
     - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, list, create, patch, delete]}

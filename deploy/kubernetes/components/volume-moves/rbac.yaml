@@ -44,7 +44,7 @@ rules:
     verbs: [get, list, create, delete]
   - apiGroups: [snapshot.storage.k8s.io]
     resources: [volumesnapshotclasses]
-    verbs: [list, create, delete]
+    verbs: [list, create, update, delete]
   - apiGroups: [snapshot.storage.k8s.io]
     resources: [volumesnapshotcontents]
     verbs: [get, list, create, patch, delete]
