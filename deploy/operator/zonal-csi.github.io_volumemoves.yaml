@@ -168,8 +168,8 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: set zone, storageClassName or both
-              rule: has(self.zone) && self.zone.trim() != '' || has(self.storageClassName)
-                && self.storageClassName.trim() != ''
+              rule: has(self.zone) && size(self.zone.trim()) > 0 || has(self.storageClassName)
+                && size(self.storageClassName.trim()) > 0
           status:
             description: Status is what the manager last saw.
             properties:

@@ -28,7 +28,12 @@ const (
 
 func resourceSchema(t *testing.T) *apiextensions.JSONSchemaProps {
 	t.Helper()
-	crd := get[apiextensionsv1.CustomResourceDefinition](t, build(t, operatorManifests), "CustomResourceDefinition/zonaldrivers.zonal-csi.github.io")
+	return schemaOf(t, "CustomResourceDefinition/zonaldrivers.zonal-csi.github.io")
+}
+
+func schemaOf(t *testing.T, key string) *apiextensions.JSONSchemaProps {
+	t.Helper()
+	crd := get[apiextensionsv1.CustomResourceDefinition](t, build(t, operatorManifests), key)
 	props := &apiextensions.JSONSchemaProps{}
 	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(crd.Spec.Versions[0].Schema.OpenAPIV3Schema, props, nil); err != nil {
 		t.Fatal(err)
@@ -36,7 +41,7 @@ func resourceSchema(t *testing.T) *apiextensions.JSONSchemaProps {
 	return props
 }
 
-// admit checks a ZonalDriver with the API server's own code.
+// admit checks an object with the API server's own code.
 func admit(t *testing.T, props *apiextensions.JSONSchemaProps, document string) error {
 	t.Helper()
 	return admitOver(t, props, document, "")

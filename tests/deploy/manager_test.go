@@ -134,3 +134,11 @@ func TestUsersRolesCoverVolumeMovesButNotTheirStatus(t *testing.T) {
 	write := slices.Concat(read, []string{"create", "update", "patch", "delete", "deletecollection"})
 	equal(t, verbs, map[string][]string{"view": read, "edit": write, "admin": write})
 }
+
+func TestBundlesVolumeMoveIsValidAndNeedsItsZone(t *testing.T) {
+	props, sample := schemaOf(t, moveCRDKey), testutil.ReadFile(t, operatorManifests+"/sample-volumemove.yaml")
+	testutil.NoError(t, admit(t, props, sample))
+	if err := admit(t, props, strings.Replace(sample, "us-west-2b", `" "`, 1)); err == nil || !strings.Contains(err.Error(), "set zone, storageClassName or both") {
+		t.Errorf("with a blank zone, got %v", err)
+	}
+}

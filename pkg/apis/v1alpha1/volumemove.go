@@ -49,7 +49,7 @@ type VolumeMoveList struct {
 
 // VolumeMoveSpec says what to move, and where to.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.zone) && self.zone.trim() != '' || has(self.storageClassName) && self.storageClassName.trim() != ''",message="set zone, storageClassName or both"
+// +kubebuilder:validation:XValidation:rule="has(self.zone) && size(self.zone.trim()) > 0 || has(self.storageClassName) && size(self.storageClassName.trim()) > 0",message="set zone, storageClassName or both"
 type VolumeMoveSpec struct {
 	// Source names the object whose volumes move. It is in the VolumeMove's namespace.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="source is immutable: create another VolumeMove"
