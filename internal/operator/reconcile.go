@@ -138,12 +138,8 @@ func (r *reconciler) install(ctx context.Context, p *pass) error {
 	if err != nil {
 		return err
 	}
-	var cluster facts
-	var noSnapshots, noMoves, noOpenShift error
-	cluster.volumeMoves, noMoves = r.serves(volumeMoves())
-	cluster.snapshots, noSnapshots = r.serves(snapshotClasses())
-	cluster.openShift, noOpenShift = r.serves(schema.GroupVersionKind{Group: "security.openshift.io", Version: "v1", Kind: "SecurityContextConstraints"})
-	if err := cmp.Or(noSnapshots, noMoves, noOpenShift); err != nil {
+	cluster, err := r.discover()
+	if err != nil {
 		return err
 	}
 	spec := p.resource.Spec
@@ -176,12 +172,7 @@ func (r *reconciler) install(ctx context.Context, p *pass) error {
 		return err
 	}
 	p.fail(invalidSpec, checkBackendNames(spec.Config, cluster.backends))
-	if spec.VolumeSnapshotClass != nil && !cluster.snapshots {
-		p.fail(invalidSpec, errors.New("spec.volumeSnapshotClass needs the snapshot CRDs, which the cluster does not have"))
-	}
-	if spec.Manager.VolumeMoves.Enabled {
-		p.fail(invalidSpec, cluster.checkVolumeMoves())
-	}
+	p.fail(invalidSpec, checkCRDs(spec, cluster))
 	if err := r.setFinalizer(ctx, p.resource, controllerutil.AddFinalizer); err != nil {
 		return err
 	}
@@ -195,6 +186,26 @@ func (r *reconciler) install(ctx context.Context, p *pass) error {
 		p.waitingReason, p.waiting = movesUnderWay, "The manager stays until these have ended: "+summarize(moves)+". Wait for them, or cancel them."
 	}
 	return err
+}
+
+// discover finds which optional APIs the cluster serves.
+func (r *reconciler) discover() (cluster facts, err error) {
+	var noSnapshots, noMoves, noOpenShift error
+	cluster.snapshots, noSnapshots = r.serves(snapshotClasses())
+	cluster.volumeMoves, noMoves = r.serves(volumeMoves())
+	cluster.openShift, noOpenShift = r.serves(schema.GroupVersionKind{Group: "security.openshift.io", Version: "v1", Kind: "SecurityContextConstraints"})
+	return cluster, cmp.Or(noSnapshots, noMoves, noOpenShift)
+}
+
+// checkCRDs names a part of the spec that is left out, since the cluster lacks a kind that it needs.
+func checkCRDs(spec v1alpha1.ZonalDriverSpec, cluster facts) error {
+	switch {
+	case spec.VolumeSnapshotClass != nil && !cluster.snapshots:
+		return errors.New("spec.volumeSnapshotClass needs the snapshot CRDs, which the cluster does not have")
+	case spec.Manager.VolumeMoves.Enabled:
+		return cluster.checkVolumeMoves()
+	}
+	return nil
 }
 
 // withoutForeign returns nil if another installation blocks ours. Once ours is installed, an object that has
