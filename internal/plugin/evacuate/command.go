@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zonal-csi/zonal/internal/plugin"
@@ -66,7 +67,9 @@ It exits with 1 if a PVC is left in the zone. It needs zonal-manager, and cordon
 				return err
 			}
 			engine, err := cluster.Engine(ctx)
-			if err != nil {
+			if apierrors.IsForbidden(err) {
+				return fmt.Errorf("%w\nAn evacuation needs a cluster's administrator. A namespace's admin can run: kubectl zonal move sts/NAME --to-zone ZONE", err)
+			} else if err != nil {
 				return err
 			}
 			e.kube, e.driver, e.inventory, e.check = cluster.Kube, cluster.DriverName, cluster.Inventory, volumemove.PlanWith(engine)

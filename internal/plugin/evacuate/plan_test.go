@@ -77,6 +77,9 @@ func TestOnlyTheDriversPVCsInTheZoneMove(t *testing.T) {
 		temporary.Labels, trial.Labels = map[string]string{move.TemporaryKey: "2"}, map[string]string{move.Key: "2"}
 		c.add(inTree, foreign, unreadable, kept, temporary, c.pv("trial", "a"), boundPVC(trial), c.pv("released", "a"))
 		c.add(boundPVC(meta("0abc")), boundPVC(meta("foreign")), boundPVC(meta("unreadable")), boundPVC(meta("temporary")))
+		fence := boundPVC(meta("fence"))
+		fence.Labels, fence.Spec.VolumeName = map[string]string{move.Key: "1"}, kept.Name
+		c.add(fence)
 		c.pvcs("far", "elsewhere")
 		c.empties()
 		c.hasMoves("pvc/0abc to b", "pvc/unreadable to c")

@@ -70,19 +70,20 @@ func (e *evacuation) survey(ctx context.Context) (*survey, error) {
 
 func (s *survey) add(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim, zone, evacuated string) error {
 	record, err := move.RecordOf(pv)
+	// A move's own PVCs are temporary, but can outlast it for a moment.
+	temporary := pvc != nil && metav1.HasLabel(pvc.ObjectMeta, move.Key)
 	switch {
 	case err != nil:
 		return fmt.Errorf("cannot tell whether a volume is in use: %w", err)
-	case pvc != nil && metav1.HasLabel(pvc.ObjectMeta, move.Key) && record == nil: // A move's own, temporary PVC.
 	case record != nil && record.UnderWay() && (pvc == nil || pvc.Name != record.Claim.Name):
 		// In mid-move the PVC is absent, or bound elsewhere, but can still be rolled back.
 		s.volumes = append(s.volumes, volume{&record.Claim, zone})
-	case pvc != nil:
+	case pvc != nil && !temporary:
 		s.volumes = append(s.volumes, volume{pvc, zone})
 	case zone != evacuated:
 	case record != nil:
 		s.kept++
-	default:
+	case !temporary:
 		s.unclaimed++
 	}
 	return nil
