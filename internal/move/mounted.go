@@ -3,6 +3,7 @@ package move
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,7 +65,9 @@ func (v *mover) awaitPod(ctx context.Context) error {
 
 func whyNotReady(pod corev1.Pod) string {
 	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Message != "" {
+		// The PVCs are bound by now, so what the scheduler has said of them is out of date.
+		stale := strings.Contains(strings.ToLower(c.Message), "persistentvolumeclaim")
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Message != "" && !stale {
 			return ": " + c.Message
 		}
 	}

@@ -97,6 +97,7 @@ func (v *mover) snapshot(ctx context.Context, old *corev1.PersistentVolume, name
 	case failure != "":
 		*retries++
 		return nil, cmp.Or[error](v.save(ctx, nil), waitFor("another snapshot, since VolumeSnapshot %s has failed: %s", name, failure))
+	case inEC2.Ready: // The snapshotter is about to see that.
 	case inEC2.Handle != "":
 		waiting = waitFor("EC2 to complete the snapshot of PVC %s", v.name)
 		waiting.Percent = &inEC2.Percent

@@ -92,7 +92,7 @@ resume, or with --rollback to undo it.`,
 
 func (l *commandLine) addFlags(flags *pflag.FlagSet) {
 	l.flags, flags.SortFlags = flags, false
-	flags.StringVar(&l.zone, "to-zone", "", "The Availability `Zone` to move to")
+	flags.StringVar(&l.zone, "to-zone", "", "The Availability Zone to move to")
 	l.settings = volumemove.AddSettings(flags)
 	flags.Func("ordinals", "The `replicas` of a StatefulSet to move, in this order, as in 2,0 or 0-3. The default is all.", func(text string) (err error) {
 		l.ordinals, err = appendOrdinals(l.ordinals, text)

@@ -32,7 +32,7 @@ func AddSettings(flags *pflag.FlagSet) *Settings {
 		v.StorageClassName = strings.ToLower(strings.TrimSpace(text))
 		return nil
 	})
-	flags.Func("fs-type", "The `filesystem` (ext3, ext4 or xfs) of a volume whose PersistentVolume names none", func(text string) (err error) {
+	flags.Func("fs-type", "The filesystem of a volume whose PersistentVolume names none: the `string` ext3, ext4 or xfs", func(text string) (err error) {
 		if v.FSType = ""; compact(text) != "" {
 			v.FSType, err = suggest.OneOf("filesystem", text, []string{"ext3", "ext4", "xfs"})
 		}
