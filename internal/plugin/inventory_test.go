@@ -92,20 +92,45 @@ func TestReadyControllersComeFirstAndThenTheNewest(t *testing.T) {
 	}
 }
 
-func TestAForbiddenExecIsReportedAsForbidden(t *testing.T) {
+// clusterWith has an API server with the controllers newer and older.
+func clusterWith(t *testing.T, exec http.HandlerFunc) *Cluster {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		if !strings.HasSuffix(r.URL.Path, "/exec") {
-			fmt.Fprint(w, `{"kind": "PodList", "apiVersion": "v1", "items": [{"metadata": {"namespace": "kube-system", "name": "controller"}}]}`)
+		if strings.HasSuffix(r.URL.Path, "/exec") {
+			exec(w, r)
 			return
 		}
+		fmt.Fprint(w, `{"kind": "PodList", "apiVersion": "v1", "items": [
+			{"metadata": {"namespace": "kube-system", "name": "newer", "creationTimestamp": "2001-01-01T00:00:00Z"}},
+			{"metadata": {"namespace": "kube-system", "name": "older", "creationTimestamp": "2000-01-01T00:00:00Z"}}]}`)
+	}))
+	t.Cleanup(server.Close)
+	config := &rest.Config{Host: server.URL}
+	return &Cluster{Kube: kubernetes.NewForConfigOrDie(config), config: config}
+}
+
+func TestAForbiddenExecIsReportedAsForbidden(t *testing.T) {
+	c := clusterWith(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusForbidden)
 		fmt.Fprint(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Forbidden", "code": 403, "message": "no"}`)
-	}))
-	defer server.Close()
-	config := &rest.Config{Host: server.URL}
-	c := &Cluster{Kube: kubernetes.NewForConfigOrDie(config), config: config}
+	})
 	if _, err := c.Inventory(t.Context(), inventory.Request{}); !apierrors.IsForbidden(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnExecThatHangsInItsHandshakeHoldsUpNeitherTheNextPodNorAnInterrupt(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	hang := make(chan struct{})
+	c := clusterWith(t, func(_ http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/older/") {
+			interrupt()
+		}
+		<-hang
+	})
+	defer close(hang)
+	if _, err := c.Inventory(ctx, inventory.Request{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
