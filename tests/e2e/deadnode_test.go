@@ -48,9 +48,22 @@ func TestDeadNodeLosesItsVolumeToAForcedDetach(t *testing.T) {
 
 func TestDeadNodeOfAControllerDoesNotStopThePlugin(t *testing.T) {
 	need(t, suite.nodeCommand != "", "-node-command")
+	need(t, suite.overlay != "", "-overlay")
 	s := begin(t)
+	// The local overlay keeps the controllers on one node.
+	s.reconfigure(kustomization{Patches: []kustomizePatch{{
+		Target: map[string]string{"kind": "Deployment", "name": string(controller)},
+		Patch:  `[{"op": "replace", "path": "/spec/template/spec/nodeSelector", "value": {"kubernetes.io/os": "linux"}}]`,
+	}}})
 	replicas := s.driverPods(controller)
-	need(t, len(replicas) == 2 && replicas[0].Spec.NodeName != replicas[1].Spec.NodeName, "two controllers on two nodes")
+	need(t, len(replicas) == 2, "two controllers")
+	s.await("the controllers to be on two nodes", func() error {
+		if replicas = s.driverPods(controller); replicas[0].Spec.NodeName != replicas[1].Spec.NodeName {
+			return nil
+		}
+		s.kill(replicas[0]) // Their spread is only a preference.
+		return errors.New("they share one")
+	})
 	// The plugin asks the newest first, and of two that are as old, the first that is listed.
 	first := slices.MaxFunc(replicas, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	dead, zone := first.Spec.NodeName, s.zoneOf(first)

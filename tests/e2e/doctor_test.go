@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -161,14 +162,51 @@ func (s *scenario) goBackToEarlierVolume(pvc, class string) {
 	defer setPolicy("Delete")
 	recreate()
 	s.awaitFinding("pvc/"+pvc, "warning", "EarlierVolume", earlier)
-	findings, err := s.doctor("pvc/" + pvc)
-	testutil.NoError(s, err)
-	command := strings.Split(findings[0].Advice, "`")[1]
-	s.mustKubectl(strings.Fields(strings.ReplaceAll(command, "'", ""))[1:]...)
+	s.takeAdvice("pvc/"+pvc, "kubectl patch")
 	if now := recreate(); now != earlier {
-		s.Errorf("after `%s`, the PVC has %s, want %s", command, now, earlier)
+		s.Errorf("the PVC has %s, want %s", now, earlier)
 	}
 	s.expectNoFindings("pvc/" + pvc)
+}
+
+func TestDoctorNamesAnInterruptedMoveAndTheWaysOut(t *testing.T) {
+	t.Parallel()
+	m := beginMove(t)
+	const subject, stepsToFence = "pvc/" + movedPVC, 3
+	interrupt := func() {
+		m.scale(0)
+		m.pluginForSteps(stepsToFence, "move", movedPVC, "--to-zone", m.to)
+		m.mustKubectl("scale", "--namespace="+m.namespace, "statefulset/app", "--replicas=1")
+		m.awaitFinding("pod/"+movedPod, "note", "Moving", "The pod waits for the move")
+		m.awaitFinding(subject, "fault", "Moving", m.old.Name)
+		m.expectStatuses("Moving")
+	}
+	interrupt()
+	m.takeAdvice(subject, "--rollback")
+	m.expectDataIn(m.from)
+	m.expectNoFindings(subject)
+
+	interrupt()
+	m.takeAdvice(subject, "--to-zone")
+	m.expectMoved()
+	m.expectStatuses("Bound", "Kept")
+	m.awaitFinding(subject, "warning", "KeptVolumes", "1 old volume")
+	m.takeAdvice(subject, "--drop-old")
+	m.expectOnlyThePVCsVolume()
+	m.expectNoFindings(subject)
+}
+
+// expectStatuses checks the rows that `volumes` has for the namespace.
+func (s *scenario) expectStatuses(want ...string) {
+	s.Helper()
+	table := s.mustPlugin("volumes")
+	var got []string
+	for _, line := range strings.Split(strings.TrimSpace(table), "\n")[1:] {
+		got = append(got, strings.Fields(line)[1])
+	}
+	if s.Log("\n" + table); !slices.Equal(got, want) {
+		s.Errorf("the statuses are %v, want %v", got, want)
+	}
 }
 
 // expectOtherAPIErrorsNamed needs the PVC left, and a class for each of two zones.

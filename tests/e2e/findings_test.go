@@ -50,6 +50,27 @@ func (s *scenario) awaitFinding(subject, severity, code, words string) {
 	})
 }
 
+// takeAdvice runs the command in the doctor's advice that has the given words.
+func (s *scenario) takeAdvice(subject, words string) {
+	s.Helper()
+	findings, err := s.doctor(subject)
+	testutil.NoError(s, err)
+	for _, f := range findings {
+		for command := range strings.SplitSeq(f.Advice, "`") {
+			if !strings.HasPrefix(command, "kubectl ") || !strings.Contains(command, words) {
+				continue
+			}
+			if args := strings.Fields(strings.ReplaceAll(command, "'", ""))[1:]; args[0] == "zonal" {
+				s.mustPlugin(args[1:]...)
+			} else {
+				s.mustKubectl(args...)
+			}
+			return
+		}
+	}
+	s.Fatalf("no advice in %+v has a command with %q", findings, words)
+}
+
 // expectNoFindings does not wait: the events of a resolved failure are still there, and must not count.
 func (s *scenario) expectNoFindings(subject string) {
 	s.Helper()
