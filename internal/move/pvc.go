@@ -8,10 +8,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 )
 
 // reusableFields keeps the fields of a PVC that its replacement should have, and its UID.
@@ -102,11 +105,16 @@ func (v *mover) changesClass(volume string) bool {
 
 // checkAdmission checks with a dry run that the API server accepts the PVC's replacement.
 func (v *mover) checkAdmission(ctx context.Context, next *corev1.PersistentVolume) error {
-	// A quota is checked last, and still counts the PVC that is to be replaced. Only its text tells it from other errors.
-	if err := v.createPVC(ctx, next, metav1.DryRunAll); err != nil && !strings.Contains(err.Error(), "exceeded quota") {
+	// A quota is checked last, and still counts the PVC that is to be replaced.
+	if err := v.createPVC(ctx, next, metav1.DryRunAll); err != nil && !exceedsQuota(err) {
 		return refusal(err, "the API server would reject the replacement of PVC %s", v.name)
 	}
 	return nil
+}
+
+// exceedsQuota goes by the text, since nothing else tells this refusal from others.
+func exceedsQuota(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "exceeded quota")
 }
 
 // refusal is permanent if the API server has judged the request, and not merely failed to.
@@ -154,11 +162,9 @@ func (v *mover) bindOnce(ctx context.Context, volume, other string) error {
 	case err != nil:
 		return err
 	case pvc == nil:
-		if err = v.createPVC(ctx, pv); err == nil && v.isExclusive(volume) {
-			return errReplacing // The volume has yet to be given to it.
-		}
+		return cmp.Or(v.createReplacement(ctx, pv), errReplacing)
 	case pvc.DeletionTimestamp != nil:
-		return v.awaitDeletion(ctx, pvc)
+		return v.awaitDeletion(ctx, pvc, pv)
 	case pvc.UID == pv.Spec.ClaimRef.UID && pvc.Status.Phase == corev1.ClaimBound:
 		return v.adoptPVC(ctx)
 	case pvc.UID == pv.Spec.ClaimRef.UID:
@@ -209,12 +215,18 @@ func (v *mover) deletePVC(ctx context.Context, pvc *corev1.PersistentVolumeClaim
 	if err := v.save(ctx, nil); err != nil {
 		return err
 	}
+	holders, err := v.holders(ctx)
+	if err != nil {
+		return err
+	}
 	// Whoever binds the PVC meanwhile, to a volume that is not empty or to one that is, changes its version.
-	err := v.pvcs().Delete(ctx, v.name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pvc.UID, ResourceVersion: &pvc.ResourceVersion}})
+	err = v.pvcs().Delete(ctx, v.name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pvc.UID, ResourceVersion: &pvc.ResourceVersion}})
 	if apierrors.IsConflict(err) {
 		return nil // The next run looks again.
+	} else if ignoreNotFound(err) != nil || len(holders) > 0 {
+		return ignoreNotFound(err)
 	}
-	return ignoreNotFound(err)
+	return v.replaceDeleted(ctx, pvc, next)
 }
 
 const (
@@ -228,9 +240,14 @@ func blockingFinalizers(pvc *corev1.PersistentVolumeClaim) []string {
 	return slices.DeleteFunc(slices.Clone(pvc.Finalizers), func(name string) bool { return name == inUseFinalizer || name == snapshotFinalizer })
 }
 
-func (v *mover) awaitDeletion(ctx context.Context, pvc *corev1.PersistentVolumeClaim) error {
+// holders are the pods that keep the workload's PVC from being deleted.
+func (v *mover) holders(ctx context.Context) ([]corev1.Pod, error) {
 	pods, err := v.move.users(ctx)
-	switch pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !uses(pod, v.name) }); {
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !uses(pod, v.name) }), err
+}
+
+func (v *mover) awaitDeletion(ctx context.Context, pvc *corev1.PersistentVolumeClaim, next *corev1.PersistentVolume) error {
+	switch pods, err := v.holders(ctx); {
 	case err != nil:
 		return err
 	case len(pods) > 0 && v.move.Unattended && !slices.ContainsFunc(pods, isReady):
@@ -238,6 +255,12 @@ func (v *mover) awaitDeletion(ctx context.Context, pvc *corev1.PersistentVolumeC
 	case len(pods) > 0:
 		return waitFor("you to delete pod %s, which holds the former PVC %s", pods[0].Name, v.name)
 	}
+	return cmp.Or(v.replaceDeleted(ctx, pvc, next), errReplacing)
+}
+
+// replaceDeleted sends as few requests as it can. A StatefulSet creates a missing PVC within a few of them, and that
+// PVC would have to be replaced again.
+func (v *mover) replaceDeleted(ctx context.Context, pvc *corev1.PersistentVolumeClaim, next *corev1.PersistentVolume) error {
 	// No pod has it, and its volume is kept. The snapshot controller's finalizer would stay for as long as somebody's
 	// snapshot is pending, and for ever if that was asked for while the PVC was Lost.
 	if err := v.editPVC(ctx, func(current *corev1.PersistentVolumeClaim) {
@@ -250,7 +273,16 @@ func (v *mover) awaitDeletion(ctx context.Context, pvc *corev1.PersistentVolumeC
 	if held := blockingFinalizers(pvc); len(held) > 0 {
 		return waitFor("the former PVC %s to be deleted, which has the finalizers %s", v.name, strings.Join(held, ", "))
 	}
-	return errReplacing
+	return v.createReplacement(ctx, next)
+}
+
+// createReplacement retries for under a second while a quota still counts the deleted PVC.
+func (v *mover) createReplacement(ctx context.Context, next *corev1.PersistentVolume) error {
+	err := retry.OnError(wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.2, Steps: 15}, exceedsQuota, func() error { return v.createPVC(ctx, next) })
+	if exceedsQuota(err) {
+		return waitFor("room for PVC %s: %v", v.name, err)
+	}
+	return err
 }
 
 // adoptPVC gives a PVC that was created from a template the original's labels, annotations, owners and VolumeAttributesClass.
