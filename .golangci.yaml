@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [vm, moto, nomad]
+  build-tags: [vm, moto, nomad, move]
 
 linters:
   default: standard

@@ -26,7 +26,7 @@ func Launch(ctx context.Context, dir, name string, command ...string) (_ *Plugin
 		return nil, err
 	}
 	p.Client = NewClient(p.connection)
-	if p.Process, err = startProcess(dir, name, slices.Concat(command, []string{"--endpoint=unix://" + p.Socket})...); err != nil {
+	if p.Process, err = StartProcess(dir, name, slices.Concat(command, []string{"--endpoint=unix://" + p.Socket})...); err != nil {
 		return nil, errors.Join(err, p.connection.Close())
 	}
 	if err := p.await(ctx, func() bool {

@@ -26,8 +26,8 @@ type Process struct {
 	result  error
 }
 
-// startProcess runs a command with the sandbox's AWS settings.
-func startProcess(dir, name string, command ...string) (*Process, error) {
+// StartProcess runs a command with the sandbox's AWS settings.
+func StartProcess(dir, name string, command ...string) (*Process, error) {
 	p := &Process{name: name, logPath: filepath.Join(dir, name+".log"), exited: make(chan struct{})}
 	log, err := os.Create(p.logPath)
 	if err != nil {

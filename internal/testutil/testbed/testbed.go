@@ -104,7 +104,7 @@ func (h *Harness) MountDir() string { return filepath.Join(h.Dir, "mounts") }
 
 // StartSimulator starts the simulator again after it has been stopped.
 func (h *Harness) StartSimulator(ctx context.Context) (err error) {
-	if h.Simulator, err = startProcess(h.Dir, "simulator", h.simCommand...); err != nil {
+	if h.Simulator, err = StartProcess(h.Dir, "simulator", h.simCommand...); err != nil {
 		return err
 	}
 	if err := h.Simulator.await(ctx, func() bool { return strings.Contains(h.Simulator.Log(), "EC2 is ready") }); err != nil {
