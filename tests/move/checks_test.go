@@ -104,7 +104,7 @@ func TestQuotaThatIsAlreadyExceededIsFoundFirst(t *testing.T) {
 
 func TestNodeSelectorThatNamesTheOldZoneIsRefused(t *testing.T) {
 	w := newWorld(t)
-	pinned := strings.Replace(deploymentManifest(1), "nodeSelector: {", "nodeSelector: {topology.kubernetes.io/zone: "+zoneA+", ", 1)
+	pinned := strings.Replace(deploymentManifest(), "nodeSelector: {", "nodeSelector: {topology.kubernetes.io/zone: "+zoneA+", ", 1)
 	w.startInZoneA(pvcManifest("data", claimSpec("1Gi", ""))+"\n---\n"+pinned, "web")
 	w.startMove(deployment + toZoneB)
 	w.expectRefusal("web", zoneB, "nodeSelector")
@@ -121,7 +121,7 @@ func TestTaintedZoneIsRefusedUnlessNodesAreIgnored(t *testing.T) {
 	w.expectRefusal("web", "ignoreNodes")
 
 	w.editMove(func(spec *v1alpha1.VolumeMoveSpec) { spec.IgnoreNodes = true })
-	w.awaitReplica(v1alpha1.ReplicaStarting)
+	w.awaitStarting()
 	setTaints()
 	if status := w.awaitPhase(v1alpha1.MoveSucceeded); len(status.Replicas[0].Warnings) == 0 {
 		t.Errorf("there is no warning in %+v", status)
@@ -131,7 +131,7 @@ func TestTaintedZoneIsRefusedUnlessNodesAreIgnored(t *testing.T) {
 
 func TestMovesThatCannotWorkAreRefused(t *testing.T) {
 	w := newWorld(t)
-	w.startInZoneA(pvcManifest("data", claimSpec("1Gi", ""))+"\n---\n"+deploymentManifest(1)+"\n---\n"+pvcManifest("bare", claimSpec("1Gi", ""))+`
+	w.startInZoneA(pvcManifest("data", claimSpec("1Gi", ""))+"\n---\n"+deploymentManifest()+"\n---\n"+pvcManifest("bare", claimSpec("1Gi", ""))+`
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: bare}, spec: `+podSpec("", "volumes: [{name: data, persistentVolumeClaim: {claimName: bare}}]")+`}`, "web", "bare")
 	w.addClass(w.namespace+"-c", "allowedTopologies: [{matchLabelExpressions: [{key: topology.kubernetes.io/zone, values: ["+zoneC+"]}]}]")

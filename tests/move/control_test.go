@@ -55,7 +55,7 @@ func TestNextReplicaWaitsUntilTheLastIsReady(t *testing.T) {
 	w.startStatefulSet(2)
 	w.changeNode(zoneB, func(n *node) { n.unready = true })
 	w.startMove(statefulSet + toZoneB)
-	status := w.awaitReplica(v1alpha1.ReplicaStarting)
+	status := w.awaitStarting()
 	first, second := status.Replicas[0].Name, status.Replicas[1].Name
 	w.awaitTrue("the pod to start", func() bool { return len(w.runs(first)) == 2 })
 

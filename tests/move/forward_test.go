@@ -77,7 +77,7 @@ func TestPVCTakesThePodsOtherPVCsWithIt(t *testing.T) {
 func TestDeploymentKeepsItsVolumesSettingsAndItsPVCsMetadata(t *testing.T) {
 	w := newWorld(t)
 	attributes := w.addAttributesClass("fast", `{throughput: "200", tagSpecification_1: "for={{ .PVCNamespace }}/{{ .PVCName }}"}`)
-	w.startInZoneA(pvcManifest("data", claimSpec("2Gi", "volumeAttributesClassName: "+attributes))+"\n---\n"+deploymentManifest(1), "web")
+	w.startInZoneA(pvcManifest("data", claimSpec("2Gi", "volumeAttributesClassName: "+attributes))+"\n---\n"+deploymentManifest(), "web")
 	old := w.volumeOf("data")
 	w.startMove(deployment + toZoneB)
 	w.awaitPhase(v1alpha1.MoveSucceeded)

@@ -100,7 +100,7 @@ func (w *world) interrupt(api *proxy, begin func(), ended func() bool, stop, res
 	api.setHook("", o.hook)
 	defer api.setHook("", nil)
 	begin()
-	for kills := 0; kills < 250; kills++ {
+	for kills := range 400 {
 		for deadline := time.Now().Add(patience); !hasWritten(); time.Sleep(50 * time.Millisecond) {
 			if ended() && !hasWritten() {
 				w.t.Logf("The program was killed %d times.", kills)
@@ -148,7 +148,7 @@ func TestManagerKilledAfterEveryWriteStillRollsBack(t *testing.T) {
 	reached()
 	edit(w, w.nodeIn(zoneB), func(n *corev1.Node) { n.Spec.Unschedulable = true })
 	release()
-	w.awaitReplica(v1alpha1.ReplicaStarting)
+	w.awaitStarting()
 	w.killManagerAfterEachWrite(w.cancelMove, reapply)
 	w.awaitPhase(v1alpha1.MoveCancelled)
 	w.expectBackOnOldVolumes("db-0")
@@ -166,6 +166,7 @@ func (w *world) killPluginAfterEachWrite(reapply func(), args ...string) {
 	)
 	start := func() {
 		ctx, cancel := context.WithCancel(w.t.Context())
+		w.t.Cleanup(cancel)
 		kill, exited = cancel, make(chan struct{})
 		go func() {
 			defer close(exited)
@@ -192,7 +193,7 @@ func (w *world) killPluginAfterEachWrite(reapply func(), args ...string) {
 func TestCommandKilledAfterEveryWriteStillMovesAndRollsBack(t *testing.T) {
 	w := newWorld(t)
 	actual := claimSpec("1Gi", "volumeAttributesClassName: "+w.addAttributesClass("actual", `{throughput: "150"}`))
-	w.startInZoneA(pvcManifest("data", actual)+"\n---\n"+deploymentManifest(1), "web")
+	w.startInZoneA(pvcManifest("data", actual)+"\n---\n"+deploymentManifest(), "web")
 	w.scaleDeployment(0)
 	reapply := func() {
 		w.awaitDeletions("data")

@@ -112,7 +112,7 @@ func TestPodThatCannotBeScheduledInTheNewZoneIsRolledBack(t *testing.T) {
 	reached()
 	edit(w, w.nodeIn(zoneB), func(n *corev1.Node) { n.Spec.Unschedulable = true })
 	release()
-	w.awaitReplica(v1alpha1.ReplicaStarting)
+	w.awaitStarting()
 	w.editMove(func(spec *v1alpha1.VolumeMoveSpec) { spec.ProgressDeadlineSeconds = 2 })
 	w.awaitPhase(v1alpha1.MoveFailed)
 	w.expectBackOnOldVolumes("db-0")

@@ -25,7 +25,7 @@ func (w *world) startOnStaticPV(metadata, fields string) {
 	w.apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS-static, ` + metadata + `}, spec: {
   storageClassName: $NS, accessModes: [ReadWriteOnce], capacity: {storage: ` + size + `},
   claimRef: {namespace: $NS, name: data}, ` + strings.ReplaceAll(fields, "$VOLUME", volume) + `}}`)
-	w.startInZoneA(pvcManifest("data", claimSpec(size, "volumeName: $NS-static"))+"\n---\n"+deploymentManifest(1), "web")
+	w.startInZoneA(pvcManifest("data", claimSpec(size, "volumeName: $NS-static"))+"\n---\n"+deploymentManifest(), "web")
 }
 
 const csiSource = "csi: {driver: ebs.csi.aws.com, volumeHandle: $VOLUME, fsType: xfs}, "

@@ -82,10 +82,12 @@ func (w *world) awaitPhase(phase v1alpha1.MovePhase) v1alpha1.VolumeMoveStatus {
 	return w.awaitStatus("the phase "+string(phase), func(s v1alpha1.VolumeMoveStatus) bool { return s.Phase == phase })
 }
 
-// awaitReplica is for the replica that moves first.
-func (w *world) awaitReplica(phase v1alpha1.ReplicaPhase) v1alpha1.VolumeMoveStatus {
+// awaitStarting waits until the PVCs of the replica that moves first are on their new volumes.
+func (w *world) awaitStarting() v1alpha1.VolumeMoveStatus {
 	w.t.Helper()
-	return w.awaitStatus("a replica that is "+string(phase), func(s v1alpha1.VolumeMoveStatus) bool { return len(s.Replicas) > 0 && s.Replicas[0].Phase == phase })
+	return w.awaitStatus("a replica that is Starting", func(s v1alpha1.VolumeMoveStatus) bool {
+		return len(s.Replicas) > 0 && s.Replicas[0].Phase == v1alpha1.ReplicaStarting
+	})
 }
 
 func (w *world) awaitMessage(part string) {

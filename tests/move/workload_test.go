@@ -57,11 +57,11 @@ func statefulSetManifest(replicas int, claim string) string {
 		replicas, podSpec("{name: wal, mountPath: /wal}", ""), claim)
 }
 
-// deploymentManifest is the Deployment web, whose pods use the PVC data.
-func deploymentManifest(replicas int) string {
+// deploymentManifest is the Deployment web, whose pod uses the PVC data.
+func deploymentManifest() string {
 	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {
-  replicas: %d, strategy: {type: Recreate}, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: %s}}}`,
-		replicas, podSpec("", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"))
+  replicas: 1, strategy: {type: Recreate}, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: %s}}}`,
+		podSpec("", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"))
 }
 
 // startInZoneA applies manifests while the other zones are cordoned, until the pods are Ready.
@@ -87,7 +87,7 @@ func (w *world) startStatefulSet(replicas int) {
 
 func (w *world) startDeployment() {
 	w.t.Helper()
-	w.startInZoneA(pvcManifest("data", claimSpec("1Gi", ""))+"\n---\n"+deploymentManifest(1), "web")
+	w.startInZoneA(pvcManifest("data", claimSpec("1Gi", ""))+"\n---\n"+deploymentManifest(), "web")
 }
 
 // scaleDeployment returns once that has taken effect.

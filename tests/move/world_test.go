@@ -44,7 +44,7 @@ var worlds atomic.Int32
 type world struct {
 	*cluster
 	t         *testing.T
-	ctx       context.Context
+	ctx       context.Context //nolint:containedctx // It is the test's own, but lasts through its cleanups.
 	namespace string
 	// pluginAPI stands between kubectl zonal and the API server.
 	pluginAPI *proxy
