@@ -32,6 +32,12 @@ func (p *pass) run(ctx context.Context) time.Duration {
 	if p.Status.Phase == "" || p.Status.Phase == v1alpha1.MoveFailed {
 		p.Status.Phase = v1alpha1.MovePending
 	}
+	for i := range p.Status.Replicas {
+		// An edit since the failure is a retry, so the replica is planned again once it has been rolled back.
+		if replica := &p.Status.Replicas[i]; replica.Phase == v1alpha1.ReplicaRollingBack && p.Status.ObservedGeneration != p.Generation && !p.cancelled() {
+			replica.Failure = ""
+		}
+	}
 	after, err := p.advance(ctx)
 	switch {
 	case err == nil:
@@ -200,8 +206,7 @@ func (p *pass) settle(ctx context.Context, replica *v1alpha1.ReplicaMove) error 
 	if replica.Phase, replica.CompletionTime = v1alpha1.ReplicaMoved, new(metav1.Now()); moved {
 		return nil
 	}
-	// After an edit of the spec, the replica is planned again.
-	if replica.Phase = v1alpha1.ReplicaRolledBack; replica.Failure != "" && p.isAccepted() && !p.cancelled() {
+	if replica.Phase = v1alpha1.ReplicaRolledBack; replica.Failure != "" && !p.cancelled() {
 		p.end(v1alpha1.MoveFailed, "RolledBack", fmt.Sprintf("%s was rolled back: %s", replica.Name, replica.Failure))
 	}
 	return nil

@@ -4,7 +4,6 @@ package move
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 
@@ -57,10 +56,12 @@ func TestMissingSnapshotterIsFoundWhileThePodRuns(t *testing.T) {
 	w.running["csi-snapshotter"].Kill()
 	restart := sync.OnceFunc(func() { testutil.NoError(t, w.startContainer("csi-snapshotter")) })
 	defer restart()
-	w.startMove(deployment + toZoneB + "progressDeadlineSeconds: 10")
-	w.awaitStatus("the move to give up", func(s v1alpha1.VolumeMoveStatus) bool { return len(s.Replicas) > 0 && s.Replicas[0].Failure != "" })
+	w.startMove(deployment + toZoneB)
+	w.awaitMessage("snapshotter")
+	w.editMove(func(spec *v1alpha1.VolumeMoveSpec) { spec.ProgressDeadlineSeconds = 1 })
+	w.expectContains(w.awaitPhase(v1alpha1.MoveFailed).Message, "snapshotter")
 	restart()
-	w.expectRefusal("web", "snapshotter")
+	w.expectUndisturbed("web")
 }
 
 // denyPVCs has admission refuse the namespace's new PVCs that match a CEL expression.
@@ -104,8 +105,7 @@ func TestQuotaThatIsAlreadyExceededIsFoundFirst(t *testing.T) {
 
 func TestNodeSelectorThatNamesTheOldZoneIsRefused(t *testing.T) {
 	w := newWorld(t)
-	pinned := strings.Replace(deploymentManifest(), "nodeSelector: {", "nodeSelector: {topology.kubernetes.io/zone: "+zoneA+", ", 1)
-	w.startInZoneA(pvcManifest("data", claimSpec("1Gi", ""))+"\n---\n"+pinned, "web")
+	w.startInZoneA(pvcManifest("data", claimSpec("1Gi", ""))+"\n---\n"+pinnedToZoneA(deploymentManifest()), "web")
 	w.startMove(deployment + toZoneB)
 	w.expectRefusal("web", zoneB, "nodeSelector")
 }

@@ -27,6 +27,13 @@ func TestCommandMovesOnePVCAndDropsItsOldVolume(t *testing.T) {
 	w.expectOnly(0)
 }
 
+func TestCommandWarnsOfAPodThatCouldNotStartInTheNewZone(t *testing.T) {
+	w := newWorld(t)
+	w.startInZoneA(pinnedToZoneA(statefulSetManifest(1, claimSpec("1Gi", ""))), "db-0")
+	w.expectContains(w.plugin("move", "data-db-0", "--to-zone", zoneB, "--dry-run"), "nodeSelector", "also has PVC wal-db-0")
+	w.expectUndisturbed("db-0")
+}
+
 func TestCommandWorksWithinAQuotaThatHasNoRoom(t *testing.T) {
 	w := newWorld(t)
 	w.startDeployment()

@@ -43,15 +43,14 @@ func TestStatefulSetMovesOneReplicaAtATime(t *testing.T) {
 	w.expectOnly(6)
 }
 
-func TestFirstReplicaMovesAloneWithinAQuotaThatHasNoRoom(t *testing.T) {
+func TestOneCommandMovesTheFirstReplicaAloneWithinAQuotaThatHasNoRoom(t *testing.T) {
 	w := newWorld(t)
 	w.startStatefulSet(2)
 	w.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: tight}, spec: {hard: {
   persistentvolumeclaims: 4, requests.storage: 4Gi, $NS.storageclass.storage.k8s.io/persistentvolumeclaims: 4,
   count/volumesnapshots.snapshot.storage.k8s.io: 0}}}`)
 	w.awaitQuota("tight")
-	w.startMove("source: {kind: StatefulSet, name: db, ordinals: [0]}, " + toZoneB)
-	w.awaitPhase(v1alpha1.MoveSucceeded)
+	w.plugin("move", "sts/db", "--ordinals=0", "--to-zone", zoneB)
 	w.expectRuns("db-0", zoneA, zoneB)
 	w.expectRuns("db-1", zoneA)
 	w.expectOnly(2)
@@ -200,5 +199,18 @@ func TestManifestsThatAreAppliedAllTheTimeDoNotKeepAMoveFromEnding(t *testing.T)
 	w.startMove(statefulSet + toZoneB)
 	w.awaitPhase(v1alpha1.MoveSucceeded)
 	w.expectRuns("db-0", zoneA, zoneB)
+	w.expectOnly(2)
+}
+
+func TestPVCsThatTheirStatefulSetOwnsKeepThatOwner(t *testing.T) {
+	w := newWorld(t)
+	policy := "persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}, replicas:"
+	w.startInZoneA(strings.Replace(statefulSetManifest(1, claimSpec("1Gi", "")), "replicas:", policy, 1), "db-0")
+	w.startMove("source: {kind: Pod, name: db-0}, " + toZoneB)
+	w.awaitPhase(v1alpha1.MoveSucceeded)
+	w.expectRuns("db-0", zoneA, zoneB)
+	if owners := w.pvc("wal-db-0").OwnerReferences; len(owners) != 1 || owners[0].UID != get[appsv1.StatefulSet](w, "db").UID {
+		t.Errorf("the PVC has the owners %+v", owners)
+	}
 	w.expectOnly(2)
 }

@@ -88,6 +88,39 @@ func TestFailureWhileTheReplicaIsDownRollsItBack(t *testing.T) {
 	}
 }
 
+func TestEditBeforeAFailureDoesNotStopTheReplicaASecondTime(t *testing.T) {
+	w := newWorld(t)
+	w.startDeployment()
+	w.inject(func(request url.Values) sim.Fault {
+		if volume, _ := w.ec2.Volume(request.Get("VolumeId")); request.Get("Action") == "CreateSnapshot" && volume.Attachment == nil {
+			return sim.Fault{Kind: sim.Break}
+		}
+		return sim.Fault{}
+	})
+	reached, release := w.holdAt(w.managerAPI, move.Fenced)
+	w.startMove(deployment + toZoneB)
+	reached()
+	w.editMove(func(spec *v1alpha1.VolumeMoveSpec) { spec.KeepOldVolumesFor = "1d" })
+	release()
+	w.awaitPhase(v1alpha1.MoveFailed)
+	w.expectBackOnOldVolumes("web")
+}
+
+func TestEditDuringARollbackRetriesTheReplica(t *testing.T) {
+	w := newWorld(t)
+	w.startDeployment()
+	w.inject(failing("CreateSnapshot", sim.Fault{Kind: sim.Break}))
+	reached, release := w.holdAt(w.managerAPI, move.RollingBack)
+	w.startMove(deployment + toZoneB)
+	reached()
+	w.inject(nil)
+	w.editMove(func(spec *v1alpha1.VolumeMoveSpec) { spec.Zone = zoneC })
+	release()
+	w.awaitPhase(v1alpha1.MoveSucceeded)
+	w.expectRuns("web", zoneA, zoneC)
+	w.expectOnly(1)
+}
+
 func TestSnapshotThatStallsShowsItsPercentageAndIsRolledBackAtTheDeadline(t *testing.T) {
 	w := newWorld(t)
 	w.startDeployment()

@@ -4,6 +4,7 @@ package move
 
 import (
 	"fmt"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -62,6 +63,10 @@ func deploymentManifest() string {
 	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {
   replicas: 1, strategy: {type: Recreate}, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: %s}}}`,
 		podSpec("", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"))
+}
+
+func pinnedToZoneA(workload string) string {
+	return strings.Replace(workload, "nodeSelector: {", "nodeSelector: {topology.kubernetes.io/zone: "+zoneA+", ", 1)
 }
 
 // startInZoneA applies manifests while the other zones are cordoned, until the pods are Ready.
