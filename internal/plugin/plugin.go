@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 )
 
 // Env holds the global flags and the standard streams.
@@ -40,6 +41,9 @@ func (e *Env) Connect() (_ *Cluster, err error) {
 		return nil, fmt.Errorf("cannot read the kubeconfig: %w", err)
 	}
 	c.config.QPS, c.config.Burst = 50, 100
+	// client-go logs what it cannot return, as when an exec that is no longer needed is cancelled.
+	klog.SetLogger(klog.Logger{})
+	c.config.WarningHandler = rest.NewWarningWriter(e.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
 	if c.Namespace, _, err = e.Flags.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return nil, err
 	}

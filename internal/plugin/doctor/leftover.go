@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // cleanUpGrace is how long a temporary object may take to be deleted.
 const cleanUpGrace = 5 * time.Minute
+
+// endedKey is the label of a VolumeSnapshotClass whose move the manager is still cleaning up.
+const endedKey = "zonal-csi.github.io/move-ended"
 
 // A temporary is an object that a move has created, and should delete.
 type temporary struct {
@@ -19,7 +23,7 @@ type temporary struct {
 
 // checkLeftovers finds temporary objects whose move is not under way. A new one may be of a move that began after the
 // records were read.
-func (s *state) checkLeftovers() (findings []Finding) {
+func (s *state) checkLeftovers(namespace string) (findings []Finding) {
 	for _, err := range s.records.Unreadable {
 		findings = append(findings, Finding{
 			Severity: Warning, Code: MoveLeftover, Object: Object{Kind: "csidriver", Name: s.driver},
@@ -30,7 +34,17 @@ func (s *state) checkLeftovers() (findings []Finding) {
 	if !s.volumes.known || len(findings) > 0 {
 		return findings
 	}
+	concerned, swept := s.movesIn(namespace), map[string]bool{}
+	if why, _ := s.whyNoManager(); why == "" {
+		for _, t := range s.temporaries {
+			_, ended := t.GetLabels()[endedKey]
+			swept[t.id] = swept[t.id] || ended
+		}
+	}
 	for _, t := range s.temporaries {
+		if !concerned[t.id] || swept[t.id] {
+			continue
+		}
 		deleted := t.GetDeletionTimestamp()
 		if s.records.ByID[t.id] != nil || !s.olderThan(t.GetCreationTimestamp(), managerGrace) || (deleted != nil && !s.olderThan(*deleted, cleanUpGrace)) {
 			continue
@@ -54,4 +68,20 @@ func (s *state) checkLeftovers() (findings []Finding) {
 		findings = append(findings, f)
 	}
 	return findings
+}
+
+// movesIn returns the ids of the moves that have a record or a temporary object in a namespace ("" for all).
+func (s *state) movesIn(namespace string) map[string]bool {
+	ids := map[string]bool{}
+	for _, r := range s.records.ByVolume {
+		ids[r.ID] = ids[r.ID] || r.Claim.Namespace == namespace
+	}
+	for _, t := range s.temporaries {
+		in := t.GetNamespace()
+		if pv, ok := t.Object.(*corev1.PersistentVolume); ok && pv.Spec.ClaimRef != nil {
+			in = pv.Spec.ClaimRef.Namespace
+		}
+		ids[t.id] = ids[t.id] || namespace == metav1.NamespaceAll || in == namespace
+	}
+	return ids
 }

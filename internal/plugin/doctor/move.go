@@ -71,6 +71,9 @@ func (s *state) checkMove(m *pvcMove) Finding {
 	if m.holds && m.volumeMove == "" {
 		f.Severity = Fault
 	}
+	if vm := s.volumeMoves.get(m.pvc.Namespace, m.volumeMove); vm != nil {
+		f.Evidence = vm.Status.Message
+	}
 	if pvc, r := s.pvcs.index[m.pvc], m.record; pvc != nil && r != nil {
 		if pv := s.volumeOf(pvc); pv != nil && pv.Name != r.Volume && pv.Name != r.NewVolume && !move.IsTemporary(pv) {
 			f.Severity, f.Code = Fault, EarlierVolume

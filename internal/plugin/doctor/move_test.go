@@ -67,7 +67,10 @@ func TestAPVCInMidMoveIsBlamedOnItsMove(t *testing.T) {
 		held, managed    = "fault data Moving, note app Moving", "note app Moving, note data Moving"
 	)
 	fenced := func(w *world) { w.moving(move.Fenced, nil) }
-	owned := func(w *world) { w.volumeMove(v1alpha1.ReplicaMoving); fenced(w) }
+	owned := func(w *world) {
+		w.volumeMove(v1alpha1.ReplicaMoving).Status.Message = "app: waiting for EC2"
+		fenced(w)
+	}
 	offered := func(r *move.Record) { r.NewVolume, r.Offered = "new", true }
 	situations := []situation{
 		{"prepared", func(w *world) { w.moving(move.Protected, nil) }, "note data Moving", []string{"can be used", resume}},
@@ -82,7 +85,7 @@ func TestAPVCInMidMoveIsBlamedOnItsMove(t *testing.T) {
 		{"created again", func(w *world) { w.moving(move.Reserved, offered); w.unbind() }, held, nil},
 		{"with a detach that fails", func(w *world) { fenced(w); failDetach(w, "is busy") }, "fault data Moving, fault data StuckDetaching, note app Moving", nil},
 		{"given an empty volume", func(w *world) { fenced(w); w.bindTo("empty"); w.pod.Status.Phase = corev1.PodRunning }, "fault data EarlierVolume", []string{"Its data is in PersistentVolume pv"}},
-		{"by a VolumeMove", owned, managed, []string{follow, "--cancel"}},
+		{"by a VolumeMove", owned, managed, []string{follow, "--cancel", "waiting for EC2"}},
 		{"by a VolumeMove, for a namespace's admin", func(w *world) { owned(w); w.forbidden = []string{"persistentvolumes"} }, managed, []string{follow}},
 		{"by a VolumeMove that may not be read", func(w *world) { owned(w); w.forbidden = []string{"volumemoves"} }, managed, []string{follow}},
 		{"by a VolumeMove that is gone", func(w *world) { owned(w); w.customObjects = nil }, held, []string{"evacuate, which is gone", resume, rollback}},
@@ -120,6 +123,10 @@ func TestAVolumeMoveThatDoesNotGoOn(t *testing.T) {
 		vm.Status.Replicas[0].LastProgressTime, vm.Status.Message = new(ago(20*time.Minute)), "waiting for pod db-1"
 		return vm
 	}
+	const retried = "waiting for the new volume of PVC data, which is being retried: rpc error: code = Internal desc = "
+	failing := func(phase v1alpha1.ReplicaPhase, message string) func(*world) {
+		return func(w *world) { w.volumeMove(phase).Status.Replicas[0].Message = message }
+	}
 	disable := func(w *world) { w.controller.Spec.Template.Spec.Containers[0].Args[0] += "=false" }
 	situations := []situation{
 		{"healthy", func(w *world) { w.volumeMove(v1alpha1.ReplicaMoving); lease(w, time.Second) }, "", nil},
@@ -134,6 +141,11 @@ func TestAVolumeMoveThatDoesNotGoOn(t *testing.T) {
 			replica := &stalled(w, v1alpha1.ReplicaPreparing).Status.Replicas[0]
 			replica.LastProgressTime, replica.Message = nil, "waiting for pod db-1"
 		}, "note evacuate Waiting", []string{"pod db-1"}},
+		{"with no capacity, and its pod down", failing(v1alpha1.ReplicaMoving, retried+"no room (reason: ZoneCapacity)"), "fault evacuate ZoneRefused", []string{"no room", "another zone", "--cancel"}},
+		{"with a bad class, and its pod running", failing(v1alpha1.ReplicaPreparing, retried+"unknown parameter"), "warning evacuate OperationFailed", []string{"unknown parameter"}},
+		{"with an error of its own", failing(v1alpha1.ReplicaMoving, "pods is forbidden"), "fault evacuate OperationFailed", []string{"pods is forbidden"}},
+		{"with a snapshot that is pending", failing(v1alpha1.ReplicaMoving, retried+"not yet (reason: SnapshotPending)"), "note evacuate Waiting", nil},
+		{"in a plain wait", failing(v1alpha1.ReplicaMoving, "waiting for pod app to stop"), "", nil},
 		{"just resumed", func(w *world) {
 			stalled(w, v1alpha1.ReplicaPending).Status.Conditions = []metav1.Condition{{Type: v1alpha1.Progressing, LastTransitionTime: ago(time.Second)}}
 		}, "", nil},
@@ -158,9 +170,10 @@ func TestKeptVolumesAreOneFinding(t *testing.T) {
 	keep := func(w *world, pvc string, until *metav1.Time) *corev1.PersistentVolume {
 		pv := w.earlier(corev1.PersistentVolumeReclaimRetain)
 		pv.Name, pv.Spec.Capacity = fmt.Sprint("kept-", len(w.more)), size("10Gi")
-		writeRecord(pv, move.Record{ID: pv.Name, Reached: move.Finished, Claim: corev1.PersistentVolumeClaim{ObjectMeta: inShop(pvc)}, KeepUntil: until})
+		writeRecord(pv, move.Record{ID: pv.Name, Reached: move.Finished, Claim: corev1.PersistentVolumeClaim{ObjectMeta: inShop(pvc)}, KeepUntil: until, NewVolume: "pv"})
 		return pv
 	}
+	due := new(ago(time.Minute))
 	nineteen := func(w *world) {
 		keep(w, "data", new(ago(-24*time.Hour)))
 		for i := range 18 {
@@ -168,8 +181,18 @@ func TestKeptVolumesAreOneFinding(t *testing.T) {
 		}
 	}
 	expectFindings(t, []situation{
-		{"nineteen", nineteen, "warning shop KeptVolumes", []string{"19 old volumes", "190Gi", "1 will expire by 2001-09-10T01:46:40Z", "18 will never", "move PVC -n shop --drop-old"}},
-		{"overdue", func(w *world) { keep(w, "data", new(ago(24*time.Hour))) }, "warning data KeptVolumes", []string{"1 should have been deleted"}},
+		{"nineteen", nineteen, "warning shop KeptVolumes", []string{"19 old volumes", "190Gi", "1 will expire by 2001-09-10T01:46:40Z", "18 will not expire, because the PVC is gone", "move data -n shop --drop-old"}},
+		{"with no limit", func(w *world) { keep(w, "data", nil) }, "warning data KeptVolumes", []string{"1 will never expire"}},
+		{"just due", func(w *world) { keep(w, "data", due) }, "note data KeptVolumes", []string{"1 is overdue"}},
+		{"with no PVC", func(w *world) { keep(w, "gone", due) }, "warning gone KeptVolumes", []string{"overdue since 2001-09-09T01:45:40Z, because the PVC is gone", "kubectl patch pv kept-1 -p"}},
+		{"with the PVC on another volume", func(w *world) {
+			writeRecord(keep(w, "data", due), move.Record{Reached: move.Finished, Claim: *w.pvc, KeepUntil: due, NewVolume: "other"})
+		}, "warning data KeptVolumes", []string{"because the PVC is on another volume", "kubectl patch pv"}},
+		{"moved twice", func(w *world) {
+			writeRecord(keep(w, "data", due), move.Record{Reached: move.Finished, Claim: *w.pvc, KeepUntil: due, NewVolume: keep(w, "data", due).Name})
+		}, "note data KeptVolumes", []string{"2 are overdue"}},
+		{"never mounted", func(w *world) { keep(w, "data", due); w.pod.Spec.Volumes = nil }, "warning data KeptVolumes", []string{"because no pod has mounted", "--drop-old --assume-mounted"}},
+		{"overdue", func(w *world) { keep(w, "data", new(ago(24*time.Hour))) }, "warning data KeptVolumes", []string{"1 is overdue", "needs the manager"}},
 		{"after a rollback", func(w *world) {
 			writeRecord(keep(w, "data", nil), move.Record{Reached: move.Abandoned, Claim: *w.pvc})
 		}, "warning data KeptVolumes", []string{"the only copy of some writes"}},
@@ -197,12 +220,29 @@ func TestTemporaryObjectsAreFindingsOnlyOnceTheirMoveHasEnded(t *testing.T) {
 			w.more = append(w.more, pv, pvc, class)
 		}
 	}
+	leftover := func(w *world, kind, namespace string) metav1.Object {
+		object := w.snapshotObject(kind, namespace, "left")
+		object.SetLabels(map[string]string{move.Key: "x1"})
+		object.SetCreationTimestamp(ago(time.Hour))
+		return object
+	}
+	sweeping := func(w *world) {
+		leftover(w, "VolumeSnapshot", "shop")
+		leftover(w, "VolumeSnapshotClass", "").SetLabels(map[string]string{move.Key: "x1", endedKey: "shop"})
+	}
 	const all = "warning source MoveLeftover, warning target MoveLeftover, warning class MoveLeftover, warning first MoveLeftover"
 	expectFindings(t, []situation{
 		{"under way", func(w *world) { w.moving(move.Protected, nil); temporaries(time.Hour, nil)(w) }, "note data Moving", nil},
 		{"just begun", temporaries(time.Second, nil), "", nil},
 		{"just deleted", temporaries(time.Hour, new(ago(time.Second))), "", nil},
 		{"ended", temporaries(time.Hour, nil), all, []string{"`kubectl delete pv source`", "`kubectl delete volumesnapshot first -n kube-system`"}},
+		{"of another namespace", func(w *world) { leftover(w, "VolumeSnapshot", "kube-system") }, "", nil},
+		{"of this namespace, by its kept volume", func(w *world) {
+			leftover(w, "VolumeSnapshot", "kube-system")
+			writeRecord(w.earlier(corev1.PersistentVolumeReclaimDelete), move.Record{ID: "x1", Reached: move.Finished, Claim: *w.pvc})
+		}, "warning left MoveLeftover", nil},
+		{"being cleaned up", func(w *world) { sweeping(w); w.volumeMove(v1alpha1.ReplicaMoving) }, "", nil},
+		{"left for a manager that is not there", sweeping, "warning left MoveLeftover, warning left MoveLeftover", nil},
 		{"held by a finalizer", temporaries(time.Hour, new(ago(time.Hour))), all, []string{"`kubectl describe pvc target -n shop`"}},
 		{"with a damaged record", func(w *world) {
 			w.moving(move.Protected, nil)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/zonal-csi/zonal/internal/cause"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
@@ -65,6 +66,9 @@ func (s *state) checkVolumeMove(vm *v1alpha1.VolumeMove) []Finding {
 	if f.Code, f.Problem = MoveStalled, s.whyStalled(vm); f.Problem != "" {
 		return []Finding{f}
 	}
+	if i := slices.IndexFunc(vm.Status.Replicas, isFailing); i >= 0 {
+		return []Finding{explainStep(f, vm.Status.Replicas[i])}
+	}
 	// The manager sets no deadline for a PodDisruptionBudget, or for another replica to be Ready.
 	for _, replica := range vm.Status.Replicas {
 		if underWay(replica) && replica.LastProgressTime == nil && replica.Message != "" {
@@ -73,6 +77,28 @@ func (s *state) checkVolumeMove(vm *v1alpha1.VolumeMove) []Finding {
 		}
 	}
 	return nil
+}
+
+// isFailing tells whether a replica's step has ended with an error, or waits for a request that a sidecar retries.
+func isFailing(replica v1alpha1.ReplicaMove) bool {
+	message := replica.Message
+	return underWay(replica) && message != "" &&
+		(!strings.Contains(message, "waiting for ") || strings.Contains(message, "which is being retried") || cause.ReasonIn(message) != "")
+}
+
+// explainStep completes a VolumeMove's finding from the error of a replica's step.
+func explainStep(f Finding, replica v1alpha1.ReplicaMove) Finding {
+	explained := explain(f.Object, fmt.Sprintf("The move of replica %s cannot go on", replica.Name), replica.Message)
+	switch f.Code, f.Problem, f.Evidence = explained.Code, explained.Problem, replica.Message; f.Code {
+	case Waiting:
+		f.Severity = Note
+	case OperationFailed:
+		explained.Advice = "Do as the message says: the step is being retried."
+	case ZoneRefused:
+		explained.Advice = "Move to another zone, or with --to-class to another volume type."
+	}
+	f.Advice = explained.Advice + " " + f.Advice
+	return f
 }
 
 // whyStalled returns "" for a move that is making progress.

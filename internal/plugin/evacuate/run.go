@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/plugin/volumemove"
 	"github.com/zonal-csi/zonal/internal/topology"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
@@ -36,6 +38,9 @@ type evacuation struct {
 	apply         func(*v1alpha1.VolumeMoveSpec)
 	maxConcurrent int
 	dryRun        bool
+
+	// movingAtPlan holds the records of the moves that were under way when the plan was made.
+	movingAtPlan map[types.NamespacedName]*move.Record
 }
 
 func (e *evacuation) run(ctx context.Context) error {
@@ -43,11 +48,12 @@ func (e *evacuation) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	e.movingAtPlan = s.moving
 	fmt.Fprintf(e.out, "This command cordons no node. New volumes can still be created in %s unless you run: kubectl cordon -l %s=%[1]s\n"+
 		"Do that afterwards: a replica that is rolled back needs a node there.\n", e.zone, topology.Zone)
 	if e.dryRun {
 		fmt.Fprintln(e.out, "This was a dry run: nothing was changed.")
-		return e.listRemaining("would stay", slices.DeleteFunc(e.remaining(s), func(v volume) bool { return leaves(tasks, v) }), tasks)
+		return e.listRemaining("would stay", s, slices.DeleteFunc(e.remaining(s), func(v volume) bool { return leaves(tasks, v) }), tasks)
 	}
 	if err := e.moveAll(ctx, tasks); errors.Is(err, volumemove.ErrNoManager) {
 		return err
@@ -60,7 +66,7 @@ func (e *evacuation) run(ctx context.Context) error {
 	if s.kept+s.unclaimed > 0 {
 		fmt.Fprintf(e.out, "PersistentVolumes in %s that have no PVC are not moved: %d kept by moves, %d other.\n", e.zone, s.kept, s.unclaimed)
 	}
-	if err := e.listRemaining("are still", e.remaining(s), tasks); err != nil {
+	if err := e.listRemaining("are still", s, e.remaining(s), tasks); err != nil {
 		return err
 	}
 	// A replica whose pod does not start on its new volumes has left the zone, but is not well.
@@ -184,7 +190,7 @@ func (e *evacuation) end(t *task, err error, ended, total int) {
 	volumemove.Logf(e.out, "%s: %s (%d of %d replicas done)", t, result, ended, total)
 }
 
-func (e *evacuation) listRemaining(state string, volumes []volume, tasks []*task) error {
+func (e *evacuation) listRemaining(state string, s *survey, volumes []volume, tasks []*task) error {
 	if len(volumes) == 0 {
 		return nil
 	}
@@ -193,6 +199,10 @@ func (e *evacuation) listRemaining(state string, volumes []volume, tasks []*task
 		reason := "it came to the zone after the plan was made: run the command again"
 		if t := taskFor(tasks, v); t != nil && t.plan.Refusal != nil {
 			reason = t.plan.Refusal.Error()
+		} else if r := s.moving[v.key()]; r != nil {
+			reason = describeUnfinished(r)
+		} else if r := e.movingAtPlan[v.key()]; r != nil && r.To == e.zone {
+			reason = "a move that was under way when the plan was made has brought it to the zone: run the command again"
 		} else if pod := ephemeralIn(v.pvc); v.zone == "" {
 			reason = "it may be in the zone: EC2 does not describe its volume, and its PersistentVolume names no zone"
 		} else if pod != "" {
@@ -201,4 +211,12 @@ func (e *evacuation) listRemaining(state string, volumes []volume, tasks []*task
 		lines = append(lines, fmt.Sprintf("  %s: %s", v.key(), strings.ReplaceAll(reason, "\n", "\n    ")))
 	}
 	return errors.New(strings.Join(lines, "\n"))
+}
+
+func describeUnfinished(r *move.Record) string {
+	by := "`kubectl zonal move`"
+	if r.Owner != nil {
+		by = "VolumeMove " + r.Owner.Name
+	}
+	return fmt.Sprintf("its move to %s by %s has not finished: let it finish, or undo it, and run the command again", r.To, by)
 }

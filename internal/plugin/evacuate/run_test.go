@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/testutil"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
@@ -108,10 +110,22 @@ func TestTheLastCheckReadsTheClusterAgain(t *testing.T) {
 		time.AfterFunc(time.Millisecond, func() {
 			c.pvcs("a", "late")
 			fenced := c.pv("absent", "a")
-			testutil.NoError(c, (&move.Record{ID: "1", Reached: move.Reserved, Claim: *boundPVC(meta("absent"))}).WriteTo(fenced))
+			testutil.NoError(c, (&move.Record{ID: "1", To: "b", Owner: &move.Owner{Name: "theirs"}, Reached: move.Reserved, Claim: *boundPVC(meta("absent"))}).WriteTo(fenced))
 			c.add(fenced)
 		})
-		c.failsWith("db/absent: it came to the zone after the plan was made: run the command again\n  db/late: ")
+		c.failsWith("db/absent: its move to b by VolumeMove theirs has not finished: let it finish, or undo it, and run the command again\n  db/late: it came to the zone after")
+	})
+	inCluster(t, "and knows a PVC that was on its way in", func(c *cluster) {
+		c.pvcs("a", "x")
+		old := c.pv("former", "b")
+		record := &move.Record{ID: "1", To: "a", Reached: move.Reserved, Claim: *boundPVC(meta("late"))}
+		testutil.NoError(c, record.WriteTo(old))
+		c.add(old)
+		time.AfterFunc(time.Millisecond, func() {
+			c.pvcs("a", "late")
+			testutil.NoError(c, c.evacuation.kube.CoreV1().PersistentVolumes().Delete(c.Context(), old.Name, metav1.DeleteOptions{}))
+		})
+		c.failsWith("db/late: a move that was under way when the plan was made has brought it")
 	})
 }
 

@@ -33,6 +33,8 @@ type survey struct {
 	// kept and unclaimed count the PersistentVolumes in the zone that have no PVC.
 	kept, unclaimed int
 	report          inventory.Report
+	// moving holds the records of the moves that are under way.
+	moving map[types.NamespacedName]*move.Record
 }
 
 func (e *evacuation) survey(ctx context.Context) (*survey, error) {
@@ -55,7 +57,7 @@ func (e *evacuation) survey(ctx context.Context) (*survey, error) {
 	for i := range pvs {
 		request.Handles = append(request.Handles, move.HandleOf(&pvs[i], e.driver))
 	}
-	s := &survey{}
+	s := &survey{moving: map[types.NamespacedName]*move.Record{}}
 	if s.report, err = e.inventory(ctx, request); err != nil {
 		return nil, err
 	}
@@ -70,6 +72,9 @@ func (e *evacuation) survey(ctx context.Context) (*survey, error) {
 
 func (s *survey) add(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim, zone, evacuated string) error {
 	record, err := move.RecordOf(pv)
+	if record != nil && record.UnderWay() {
+		s.moving[volume{pvc: &record.Claim}.key()] = record
+	}
 	// A move's own PVCs are temporary, but can outlast it for a moment.
 	temporary := pvc != nil && metav1.HasLabel(pvc.ObjectMeta, move.Key)
 	switch {

@@ -2,6 +2,7 @@ package move
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/internal/plugin/volumemove"
@@ -173,6 +175,7 @@ func (l *commandLine) managed(env *plugin.Env, cluster *plugin.Cluster, source v
 				spec.Zone = l.zone
 			}
 		},
+		checkSource: func(ctx context.Context) error { return checkSource(ctx, cluster, source) },
 		planner: func(ctx context.Context) (volumemove.Planner, error) {
 			engine, err := cluster.Engine(ctx)
 			return volumemove.PlanWith(engine), err
@@ -185,10 +188,35 @@ func (l *commandLine) moveOnePVC(ctx context.Context, env *plugin.Env, cluster *
 	if l.interactive {
 		r.confirm = prompter(ctx, env.In, env.Out)
 	}
-	if r.engine, err = cluster.Engine(ctx); err != nil {
+	// In mid-move the PVC may be absent, so that is checked only to explain an error.
+	source := v1alpha1.MoveSource{Kind: v1alpha1.MovePVC, Name: name}
+	if r.engine, err = cluster.Engine(ctx); apierrors.IsForbidden(err) {
+		return errors.Join(fmt.Errorf("%w\n%s", err, r.adviceWithoutRights()), checkSource(ctx, cluster, source))
+	} else if err != nil {
 		return err
 	}
-	return r.run(ctx)
+	if err = r.run(ctx); apierrors.IsNotFound(err) && r.move == nil {
+		return cmp.Or(checkSource(ctx, cluster, source), err)
+	}
+	return err
+}
+
+func (r *runner) adviceWithoutRights() string {
+	const text = "This form of the command is for a cluster's administrator. "
+	switch {
+	case r.dropOld:
+		return text + "The manager deletes the old volumes of a VolumeMove by itself, after --keep-old-for"
+	case r.rollback:
+		return text + "To undo a VolumeMove that is under way, use --cancel. To move the PVC back with its current data, use --evict --to-zone ZONE"
+	}
+	flags := "--evict"
+	if r.zone != "" {
+		flags += " --to-zone " + r.zone
+	}
+	if r.class != "" {
+		flags += " --to-class " + r.class
+	}
+	return text + "To have the manager move the PVC, and evict its pods, run: " + r.commandLine(flags)
 }
 
 func prompter(ctx context.Context, in io.Reader, out io.Writer) func(string) error {

@@ -7,9 +7,12 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/zonal-csi/zonal/internal/plugin/volumemove"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
@@ -28,13 +31,21 @@ type managed struct {
 	// given reports whether a flag is on the command line, and apply sets the fields of those that are.
 	given func(flag string) bool
 	apply func(*v1alpha1.VolumeMoveSpec)
+	// checkSource fails for a source that is known not to exist.
+	checkSource func(context.Context) error
 	// planner is called only for a dry run, which alone needs more than the permission for VolumeMoves.
 	planner func(context.Context) (volumemove.Planner, error)
 	dryRun  bool
+
+	// afresh is set if the command line replaces what a failed move asked for.
+	afresh bool
 }
 
 // edit applies the command line to a spec.
 func (c *managed) edit(spec *v1alpha1.VolumeMoveSpec) {
+	if c.afresh {
+		spec.Zone, spec.StorageClassName, spec.FromLatestSnapshot = "", "", false
+	}
 	c.apply(spec)
 	spec.Paused = c.pause || spec.Paused && !c.resume
 	spec.Cancelled = spec.Cancelled || c.cancel
@@ -54,13 +65,18 @@ func (c *managed) run(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	m, err := c.find(moves)
+	m, err := c.find(slices.Clone(moves))
 	if err != nil {
 		return err
 	}
 	spec := v1alpha1.VolumeMoveSpec{Source: c.source}
 	if m != nil {
-		spec = m.Spec
+		spec, c.afresh = m.Spec, c.startsMove() && movedNothing(m)
+	} else if err := c.checkSource(ctx); err != nil {
+		return err
+	}
+	if c.cancel {
+		defer c.nameOthers(moves, m)
 	}
 	before := spec
 	c.edit(&spec)
@@ -79,6 +95,22 @@ func (c *managed) run(ctx context.Context) error {
 			m.Name, m.Status.Phase, volumemove.Name(spec.Source))
 	}
 	return c.attach(ctx, m)
+}
+
+// nameOthers names the unfinished moves of the same source that --cancel has left.
+func (c *managed) nameOthers(moves []*v1alpha1.VolumeMove, cancelled *v1alpha1.VolumeMove) {
+	for _, m := range moves {
+		if m != cancelled && !volumemove.Finished(m) && volumemove.Name(m.Spec.Source) == volumemove.Name(cancelled.Spec.Source) {
+			fmt.Fprintf(c.out, "VolumeMove %s, of %s, is also unfinished. Cancel it with: %s --cancel\n", m.Name, volumemove.Describe(m.Spec), volumemove.CommandLine(m))
+		}
+	}
+}
+
+// movedNothing reports whether a move has failed with every replica on its old volumes.
+func movedNothing(m *v1alpha1.VolumeMove) bool {
+	return volumemove.Failed(m) && !slices.ContainsFunc(m.Status.Replicas, func(r v1alpha1.ReplicaMove) bool {
+		return r.Phase != v1alpha1.ReplicaPending && r.Phase != v1alpha1.ReplicaUnchanged && r.Phase != v1alpha1.ReplicaRolledBack
+	})
 }
 
 // find returns the VolumeMove that the command line is about, or nil if it asks for a new one.
@@ -110,6 +142,9 @@ func (c *managed) find(moves []*v1alpha1.VolumeMove) (*v1alpha1.VolumeMove, erro
 		return nil, fmt.Errorf("%s has several moves: name one of %s", volumemove.Name(c.source), strings.Join(names, ", "))
 	case len(moves) == 0:
 		return nil, fmt.Errorf("namespace %s has no VolumeMove for %s: to start one, give --to-zone, --to-class or both", c.namespace, volumemove.Name(c.source))
+	}
+	if i := slices.IndexFunc(moves, volumemove.Failed); c.cancel && i >= 0 {
+		active = append(active, moves[i])
 	}
 	return append(active, moves...)[0], nil
 }
@@ -143,7 +178,7 @@ func (c *managed) findUnfinished(moves []*v1alpha1.VolumeMove) (*v1alpha1.Volume
 		{m.Spec.StorageClassName != "", "to-class", m.Spec.StorageClassName, `""`},
 		{m.Spec.FromLatestSnapshot, "from-latest-snapshot", "true", "false"},
 	} {
-		if field.set && !c.given(field.flag) {
+		if field.set && !c.given(field.flag) && !movedNothing(m) {
 			return nil, fmt.Errorf("the unfinished VolumeMove %s moves %s. Add --%s=%s to keep that, or --%[3]s=%[5]s to drop it",
 				m.Name, volumemove.Describe(m.Spec), field.flag, field.value, field.unset)
 		}
@@ -180,6 +215,7 @@ func (c *managed) follow(ctx context.Context, verb string, m *v1alpha1.VolumeMov
 	fmt.Fprintf(c.out, "%s VolumeMove %s: %s.\n", verb, m.Name, volumemove.Describe(m.Spec))
 	f := c.client.Follow(m, c.out, "")
 	f.Created = verb == "Created"
+	endedEarlier := verb == "Following" && volumemove.Finished(m)
 	// Even --detach waits for the manager's checks, so that a refusal fails the command.
 	err := f.Until(ctx, func(m *v1alpha1.VolumeMove) bool { return c.detach || c.pause && m.Status.Phase == v1alpha1.MovePaused })
 	m = f.Move
@@ -199,6 +235,8 @@ func (c *managed) follow(ctx context.Context, verb string, m *v1alpha1.VolumeMov
 		return volumemove.Outcome(m)
 	case c.cancel:
 		return fmt.Errorf("VolumeMove %s succeeded before it could be cancelled", m.Name)
+	case endedEarlier:
+		fmt.Fprintf(c.out, "VolumeMove %s succeeded %s. To see where its volumes are now, run: kubectl zonal volumes -n %s\n", m.Name, whenComplete(m), m.Namespace)
 	default:
 		fmt.Fprintf(c.out, "VolumeMove %s succeeded. %s\n", m.Name, m.Status.Message)
 		c.sayWhatIsKept(m)
@@ -206,8 +244,20 @@ func (c *managed) follow(ctx context.Context, verb string, m *v1alpha1.VolumeMov
 	return nil
 }
 
+func whenComplete(m *v1alpha1.VolumeMove) string {
+	complete := meta.FindStatusCondition(m.Status.Conditions, v1alpha1.Complete)
+	if complete == nil {
+		return "earlier"
+	}
+	at := complete.LastTransitionTime.Time
+	return fmt.Sprintf("%s ago, at %s", duration.HumanDuration(time.Since(at)), at.UTC().Format(time.RFC3339))
+}
+
 func (c *managed) sayWhatIsKept(m *v1alpha1.VolumeMove) {
-	until := map[bool]string{false: "for " + m.Spec.KeepOldVolumesFor, true: "until you delete them, since they have the writes that were lost"}
+	until := map[bool]string{
+		false: "for at least " + m.Spec.KeepOldVolumesFor + ", and until a pod has mounted the new ones",
+		true:  "until you delete them, since they have the writes that were lost",
+	}
 	for _, lossy := range []bool{false, true} {
 		var kept []string
 		for _, r := range m.Status.Replicas {

@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,6 +39,10 @@ func inShell(t *testing.T, name string, test func(shell)) {
 		synctest.Test(t, func(t *testing.T) {
 			s := shell{t, movefake.New(t), fake.NewSimpleClientset()}
 			s.Manager = obedient
+			// The user may read nothing but VolumeMoves.
+			s.kube.PrependReactor("list", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+				return true, nil, apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("no role"))
+			})
 			test(s)
 		})
 	})
@@ -103,6 +109,13 @@ func (s shell) existing(phase v1alpha1.MovePhase, spec v1alpha1.VolumeMoveSpec) 
 	})
 }
 
+func (s shell) halfMoved(spec v1alpha1.VolumeMoveSpec) {
+	s.Add(&v1alpha1.VolumeMove{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "db", Name: "half"}, Spec: spec,
+		Status: v1alpha1.VolumeMoveStatus{Phase: v1alpha1.MoveFailed, Replicas: []v1alpha1.ReplicaMove{{Name: "pg-1", Phase: v1alpha1.ReplicaMoved}}},
+	})
+}
+
 func pgTo(zone string, ordinals ...int32) v1alpha1.VolumeMoveSpec {
 	return v1alpha1.VolumeMoveSpec{Source: v1alpha1.MoveSource{Kind: v1alpha1.MoveStatefulSet, Name: "pg", Ordinals: ordinals}, Zone: zone}
 }
@@ -115,9 +128,6 @@ func TestFlagsBecomeTheSpec(t *testing.T) {
 		want.StorageClassName, want.KeepOldVolumesFor, want.ProgressDeadlineSeconds = "enc", "12h", 1800
 		want.FromLatestSnapshot, want.IgnoreNodes, want.FSType = true, true, "xfs"
 		s.has(want)
-		if calls := s.kube.Actions(); len(calls) > 0 {
-			s.Errorf("it needs more than the permission for VolumeMoves: %v", calls)
-		}
 	})
 	inShell(t, "of a PVC", func(s shell) {
 		s.succeeds("pvc/data --evict --to-class enc", "succeeded")
@@ -231,13 +241,13 @@ func TestTheCommandAttachesToAnUnfinishedMove(t *testing.T) {
 	inShell(t, "and inherits no loss of writes", func(s shell) {
 		lossy := pgTo("c")
 		lossy.FromLatestSnapshot = true
-		s.existing(v1alpha1.MoveFailed, lossy)
+		s.halfMoved(lossy)
 		s.fails("sts/pg --to-zone c", "Add --from-latest-snapshot=true to keep that, or --from-latest-snapshot=false to drop it")
 		s.succeeds("sts/pg --to-zone c --from-latest-snapshot=false", "Retrying")
 		s.has(pgTo("c"))
 	})
 	inShell(t, "and no zone", func(s shell) {
-		s.existing(v1alpha1.MoveFailed, pgTo("c"))
+		s.halfMoved(pgTo("c"))
 		s.fails("sts/pg --to-class enc", `Add --to-zone=c to keep that, or --to-zone="" to drop it`)
 		s.succeeds("sts/pg --to-class enc --to-zone=", "statefulset/pg to StorageClass enc.")
 	})
@@ -337,7 +347,8 @@ func TestADryRunShowsEveryReplica(t *testing.T) {
 		var out strings.Builder
 		c := managed{
 			client: volumemove.Client{Dynamic: s.Server}, out: &out, source: pgTo("c").Source, dryRun: true,
-			apply: func(spec *v1alpha1.VolumeMoveSpec) { spec.Zone = "c" },
+			apply:       func(spec *v1alpha1.VolumeMoveSpec) { spec.Zone = "c" },
+			checkSource: func(context.Context) error { return nil },
 			planner: func(context.Context) (volumemove.Planner, error) {
 				return func(context.Context, string, v1alpha1.VolumeMoveSpec) ([]volumemove.Plan, error) {
 					return []volumemove.Plan{
@@ -365,5 +376,71 @@ This was a dry run: nothing was changed.
 			s.Errorf("%v, with the output\n%s", err, &out)
 		}
 		s.has()
+	})
+}
+
+func TestAMistypedSourceCreatesNoMove(t *testing.T) {
+	for line, want := range map[string]string{
+		"sts/pgg":      "namespace db has no StatefulSet pgg: did you mean sts/pg?",
+		"deploy/pg":    "did you mean sts/pg?",
+		"deploy/web":   "namespace db has no Deployment web",
+		"pg":           "has no PersistentVolumeClaim pg: did you mean sts/pg?",
+		"pg-0":         "did you mean pod/pg-0?",
+		"dtaa --evict": "did you mean pvc/data?",
+	} {
+		inShell(t, line, func(s shell) {
+			s.kube = fake.NewSimpleClientset(newPVC("data", "old"),
+				&appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: "db", Name: "pg"}}, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "db", Name: "pg-0"}})
+			s.fails(line+" --to-zone c", want)
+			s.has()
+			s.succeeds("sts/pg --to-zone c", "succeeded")
+		})
+	}
+}
+
+func TestANamespacesAdminIsToldWhatWorks(t *testing.T) {
+	inShell(t, "", func(s shell) {
+		s.fails("data --drop-old", "is for a cluster's administrator. The manager deletes")
+		s.fails("data --to-zone c", "run: kubectl zonal move data -n db --evict --to-zone c")
+	})
+}
+
+func TestAFailedMoveThatMovedNothingBindsNoLaterCommand(t *testing.T) {
+	inShell(t, "", func(s shell) {
+		refused, want := pgTo("typo"), pgTo("")
+		refused.FromLatestSnapshot, want.StorageClassName = true, "enc"
+		s.existing(v1alpha1.MoveFailed, refused)
+		s.succeeds("sts/pg --to-class enc", "Retrying")
+		s.has(want)
+	})
+}
+
+func TestTheLastLinesSayWhatIsLeft(t *testing.T) {
+	inShell(t, "another move", func(s shell) {
+		s.halfMoved(pgTo("b", 1))
+		s.existing(v1alpha1.MoveRunning, pgTo("c"))
+		s.succeeds("sts/pg --cancel", "is also unfinished. Cancel it with: kubectl zonal move volumemove/half -n db --cancel")
+		s.succeeds("sts/pg --cancel", "VolumeMove half was cancelled")
+	})
+	inShell(t, "a warning", func(s shell) {
+		s.existing(v1alpha1.MoveRunning, pgTo("c"))
+		s.Manager = func(m *v1alpha1.VolumeMove) {
+			obedient(m)
+			m.Status.Replicas = []v1alpha1.ReplicaMove{{Name: "pg-0", Phase: v1alpha1.ReplicaMoved, Warnings: []string{"it was too late"}}}
+		}
+		s.succeeds("sts/pg --cancel", "pg-0: warning: it was too late")
+	})
+	inShell(t, "old volumes, but not of a move that ended earlier", func(s shell) {
+		ended := metav1.Now()
+		s.Manager = func(m *v1alpha1.VolumeMove) {
+			obedient(m)
+			m.Status.Replicas = []v1alpha1.ReplicaMove{{Name: "pg-0", Phase: v1alpha1.ReplicaMoved}}
+			m.Status.Conditions = []metav1.Condition{{Type: v1alpha1.Complete, LastTransitionTime: ended}}
+		}
+		s.succeeds("sts/pg --to-zone c --keep-old-for 1s", "kept for at least 1s, and until a pod has mounted the new ones")
+		time.Sleep(5 * time.Hour)
+		if out := s.succeeds("sts/pg", "succeeded 5h ago, at 2000-01-01T00:00:00Z"); strings.Contains(out, "are kept") || strings.Contains(out, "Every replica") {
+			s.Errorf("the output is\n%s", out)
+		}
 	})
 }

@@ -42,6 +42,14 @@ func kinds() []kind {
 
 func (k kind) singular() string { return strings.ToLower(string(k.MoveSourceKind)) }
 
+// usual is the spelling that messages use.
+func (k kind) usual() string {
+	if k.MoveSourceKind == v1alpha1.MovePod {
+		return k.singular()
+	}
+	return k.short
+}
+
 func parseKind(typed string) (kind, error) {
 	word, group, _ := strings.Cut(strings.ToLower(strings.TrimSpace(typed)), ".")
 	var names []string

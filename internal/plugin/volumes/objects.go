@@ -3,6 +3,7 @@ package volumes
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,9 @@ type objects struct {
 	// volumes leaves out the temporary PVs of moves.
 	volumes []*corev1.PersistentVolume
 	moves   move.Index
+	// pods are read only if a kept volume is overdue.
+	pods      []*corev1.Pod
+	podsKnown bool
 	// forbidden is set if the user may not list PVs.
 	forbidden error
 	// nodes are names by instance id.
@@ -52,6 +56,9 @@ func read(ctx context.Context, c *plugin.Cluster) (objects, error) {
 		}
 	}
 	o.moves = move.IndexOf(o.volumes)
+	if slices.ContainsFunc(slices.Collect(maps.Values(o.moves.ByVolume)), isOverdue) {
+		o.readPods(ctx, c)
+	}
 
 	nodes, err := c.Kube.StorageV1().CSINodes().List(ctx, metav1.ListOptions{})
 	if apierrors.IsForbidden(err) {
@@ -67,6 +74,16 @@ func read(ctx context.Context, c *plugin.Cluster) (objects, error) {
 		}
 	}
 	return o, nil
+}
+
+// readPods ignores an error, since the pods only explain a row.
+func (o *objects) readPods(ctx context.Context, c *plugin.Cluster) {
+	pods, err := c.Kube.CoreV1().Pods(c.Namespace).List(ctx, metav1.ListOptions{})
+	if o.podsKnown = err == nil; o.podsKnown {
+		for i := range pods.Items {
+			o.pods = append(o.pods, &pods.Items[i])
+		}
+	}
 }
 
 // describeFromPods stands in for EC2, if the pods can be read: a volume is attached where a pod runs on it.

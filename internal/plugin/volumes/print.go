@@ -69,6 +69,12 @@ func (m *moveState) String() string {
 		return "to " + m.ToZone
 	case m.unfinished:
 		return "not finished"
+	case m.Overdue && m.KeptBecause != "":
+		return "overdue: " + string(m.KeptBecause)
+	case m.Overdue:
+		return "overdue since " + m.KeepUntil.UTC().Format(time.RFC3339)
+	case m.KeptBecause != "":
+		return "not expiring: " + string(m.KeptBecause)
 	case m.KeepUntil == nil:
 		return "until --drop-old"
 	}

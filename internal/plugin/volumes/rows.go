@@ -3,6 +3,7 @@ package volumes
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/move"
+	"github.com/zonal-csi/zonal/internal/plugin"
 )
 
 // row is a PVC or a PV and its volume. For an orphan, the names are those in its tags.
@@ -48,6 +50,9 @@ type moveState struct {
 	StorageClass string       `json:"toStorageClass,omitempty"`
 	VolumeMove   string       `json:"volumeMove,omitempty"`
 	KeepUntil    *metav1.Time `json:"keepUntil,omitempty"`
+	Overdue      bool         `json:"overdue,omitempty"`
+	// KeptBecause says why a kept volume cannot be deleted, if Kubernetes shows a reason.
+	KeptBecause plugin.Obstacle `json:"keptBecause,omitempty"`
 	// unfinished is set until the move has ended, and has set the time for which the volume is kept.
 	unfinished bool
 }
@@ -88,6 +93,7 @@ func (o objects) pvcRows() []row {
 			if pvc := o.pvcs[r.pvc()]; pvc != nil {
 				r.labels = pvc.Labels
 			}
+			o.explainKept(r, record)
 		}
 		if o.namespace == metav1.NamespaceAll || r.pvc().Namespace == o.namespace {
 			rows = append(rows, r)
@@ -100,6 +106,19 @@ func (o objects) pvcRows() []row {
 	}
 	return sorted(rows)
 }
+
+func (o objects) explainKept(r row, record *move.Record) {
+	if r.Move.State != kept || r.Move.unfinished {
+		return
+	}
+	r.Move.Overdue = isOverdue(record)
+	// Until its time has come, a pod may still mount the new volume.
+	if obstacle := plugin.ObstacleTo(record, o.moves, o.pvcs[r.pvc()], o.pods); obstacle != plugin.NotMounted || r.Move.Overdue && o.podsKnown {
+		r.Move.KeptBecause = obstacle
+	}
+}
+
+func isOverdue(r *move.Record) bool { return r.KeepUntil != nil && r.KeepUntil.Time.Before(time.Now()) }
 
 func (o objects) volumeRow(pv *corev1.PersistentVolume, handle string) row {
 	r := row{

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -101,6 +102,9 @@ func (l listing) showPVCs(ctx context.Context, o objects) error {
 		err = nil
 	}
 	rows, unplaced := l.filter.byZone(rows, report.Backends)
+	if slices.ContainsFunc(rows, func(r row) bool { return r.Move != nil && r.Move.Overdue }) {
+		l.warn("a kept volume is overdue. `kubectl zonal doctor`, in its namespace, says how to delete it.")
+	}
 	return errors.Join(l.print(l.env, rows), err, backendErrors(report), unmatched, unplaced)
 }
 

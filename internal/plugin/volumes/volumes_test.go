@@ -240,9 +240,24 @@ func TestEachStageOfAMoveIsShownForWhatItIs(t *testing.T) {
 	trial.Spec.CSI.Driver = "gone"
 	reach(move.Finished, newRow("Bound", "-"), oldRow("Kept", "until --drop-old"))
 	record.KeepUntil = new(metav1.Unix(86400, 0))
-	reach(move.Finished, newRow("Bound", "-"), oldRow("Kept", "until 1970-01-02T00:00:00Z"))
+	shows := func(want string) {
+		t.Helper()
+		testutil.NoError(t, record.WriteTo(old))
+		if got := w.run(t, options{}); !strings.Contains(got, want) || !strings.Contains(got, "kubectl zonal doctor") {
+			t.Errorf("%s lacks %q, or the advice", got, want)
+		}
+	}
+	shows("overdue: no pod has mounted the new volume")
+	record.Mounted = true
+	shows("overdue since 1970-01-02T00:00:00Z")
+	pvc.Spec.VolumeName = "empty"
+	shows("overdue: the PVC is on another volume")
+	pvc.Spec.VolumeName, pvc.Name = restored.Name, "renamed"
+	shows("overdue: the PVC is gone")
+	pvc.Name, record.KeepUntil = "db", new(metav1.Unix(1e10, 0))
+	reach(move.Finished, newRow("Bound", "-"), oldRow("Kept", "until 2286-11-20T17:46:40Z"))
 	text := w.run(t, options{output: plugin.YAML, zones: []string{"us-west-2a"}})
-	for _, want := range []string{"claim: zonal-move-x1-source", "status: Released", `claim: db | keepUntil: "1970-01-02T00:00:00Z" | namespace: shop | state: Kept`, "volumeMove: pg"} {
+	for _, want := range []string{"claim: zonal-move-x1-source", "status: Released", `claim: db | keepUntil: "2286-11-20T17:46:40Z" | namespace: shop | state: Kept`, "volumeMove: pg"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("%s lacks %q", text, want)
 		}
