@@ -18,6 +18,9 @@ import (
 // idlePoll is for waits in which no replica is down on the move's account.
 const idlePoll = 2 * time.Second
 
+// byHand is the failure of a replica whose rollback the manager did not begin.
+const byHand = "somebody ran kubectl zonal move --rollback"
+
 // A pass is one reconcile of a VolumeMove. It edits the status, and the reconciler stores that.
 type pass struct {
 	*v1alpha1.VolumeMove
@@ -76,13 +79,25 @@ func (p *pass) advance(ctx context.Context) (time.Duration, error) {
 	i := slices.IndexFunc(p.Status.Replicas, func(r v1alpha1.ReplicaMove) bool { return !isDone(r) })
 	switch {
 	case i < 0:
-		p.end(v1alpha1.MoveSucceeded, "Moved", "Every replica is on the volumes that the spec asks for.")
-		return 0, nil
+		return 0, p.succeed(ctx)
 	case p.Spec.Paused:
 		p.Status.Phase, p.Status.Message = v1alpha1.MovePaused, "Paused."
 		return time.Hour, nil
 	}
 	return p.begin(ctx, &p.Status.Replicas[i])
+}
+
+// succeed first takes up the replicas that a StatefulSet has gained since the move was accepted.
+func (p *pass) succeed(ctx context.Context) error {
+	replicas, err := p.replicas(ctx)
+	if err != nil && !move.IsPermanent(err) { // The workload may be gone by now.
+		return err
+	}
+	if slices.ContainsFunc(replicas, func(r v1alpha1.ReplicaMove) bool { return r.Phase == "" }) {
+		return p.accept(ctx)
+	}
+	p.end(v1alpha1.MoveSucceeded, "Moved", "Every replica is on the volumes that the spec asks for.")
+	return nil
 }
 
 func (p *pass) cancelled() bool { return p.Spec.Cancelled || p.DeletionTimestamp != nil }
@@ -200,7 +215,7 @@ func (p *pass) settle(ctx context.Context, replica *v1alpha1.ReplicaMove) error 
 		}
 	}
 	if !moved && replica.Phase != v1alpha1.ReplicaRollingBack {
-		replica.Failure = "it was rolled back with kubectl zonal move"
+		replica.Failure = byHand
 	}
 	replica.Step, replica.Message, replica.SnapshotPercent, replica.LastProgressTime = "", "", nil, nil
 	if replica.Phase, replica.CompletionTime = v1alpha1.ReplicaMoved, new(metav1.Now()); moved {
@@ -217,7 +232,7 @@ func (p *pass) drive(ctx context.Context, m *move.Move, replica *v1alpha1.Replic
 	m.Options = move.Options{Unattended: true, Paused: p.Spec.Paused, SkipReady: p.cancelled(), KeepFor: keepFor(p.Spec), MayFallBack: p.Spec.FromLatestSnapshot}
 	p.Status.Phase = v1alpha1.MoveRunning
 	if m.RollingBack() && replica.Phase != v1alpha1.ReplicaRollingBack {
-		replica.Failure = "it was rolled back with kubectl zonal move"
+		replica.Failure = byHand
 	}
 	undo := p.cancelled() || m.RollingBack() || replica.Phase == v1alpha1.ReplicaRollingBack
 	if !undo {
@@ -253,7 +268,7 @@ func (p *pass) forward(ctx context.Context, m *move.Move, replica *v1alpha1.Repl
 			p.Status.Phase = v1alpha1.MovePaused
 		}
 	}
-	if m.Stopping() && replica.StopTime == nil {
+	if m.Stopping() && replica.StopTime == nil && len(m.Records()[0].Pods) > 0 {
 		replica.StopTime = new(metav1.Now())
 	}
 	return p.judge(ctx, m, replica, step, err)

@@ -56,20 +56,23 @@ func (e *Engine) deleteTemporaries(ctx context.Context, id, namespace string) er
 	}
 	var errs []error
 	var waiting error
+	var needed []string
 	remove := func(object metav1.Object, del func(context.Context, string, metav1.DeleteOptions) error) {
 		if object.GetDeletionTimestamp() == nil {
 			errs = append(errs, ignoreNotFound(del(ctx, object.GetName(), metav1.DeleteOptions{})))
 		}
 	}
 	for _, pvc := range t.pvcs {
-		if source := pvc.Spec.DataSource; pvc.DeletionTimestamp == nil && pvc.Spec.VolumeName == "" && source != nil && !isFinal(e.lastWarning(ctx, &pvc)) {
-			waiting = waitFor("the restore to end, so that its volume can be deleted")
-			t.snapshots = slices.DeleteFunc(t.snapshots, func(s unstructured.Unstructured) bool { return s.GetName() == source.Name })
+		if !e.mayBeRestoring(ctx, &pvc, t.snapshots) {
+			remove(&pvc, e.Kube.CoreV1().PersistentVolumeClaims(namespace).Delete)
 			continue
 		}
-		remove(&pvc, e.Kube.CoreV1().PersistentVolumeClaims(namespace).Delete)
+		waiting, needed = waitFor("the restore to end, so that its volume can be deleted"), append(needed, pvc.Spec.DataSource.Name)
 	}
 	for _, snapshot := range t.snapshots {
+		if slices.Contains(needed, snapshot.GetName()) {
+			continue
+		}
 		remove(&snapshot, deleter(e.snapshotResource("volumesnapshots").Namespace(namespace)))
 		content, _ := ifFound(e.snapshotContents().Get(ctx, contentName(&snapshot), metav1.GetOptions{}))
 		if content != nil && content.GetAnnotations()[beingCreatedKey] != "" && field(content, "status", "snapshotHandle") == "" {
@@ -87,6 +90,15 @@ func (e *Engine) deleteTemporaries(ctx context.Context, id, namespace string) er
 		return err
 	}
 	return e.deleteClasses(ctx, metav1.ListOptions{LabelSelector: Key + "=" + id})
+}
+
+// mayBeRestoring is false once the snapshot is going, since the provisioner then sends no further request.
+func (e *Engine) mayBeRestoring(ctx context.Context, pvc *corev1.PersistentVolumeClaim, snapshots []unstructured.Unstructured) bool {
+	if pvc.DeletionTimestamp != nil || pvc.Spec.VolumeName != "" || pvc.Spec.DataSource == nil {
+		return false
+	}
+	snapshot := named(snapshots, pvc.Spec.DataSource.Name)
+	return snapshot != nil && snapshot.GetDeletionTimestamp() == nil && !isFinal(e.lastWarning(ctx, pvc))
 }
 
 func deleter(resource dynamic.ResourceInterface) func(context.Context, string, metav1.DeleteOptions) error {

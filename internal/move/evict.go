@@ -56,7 +56,7 @@ func (m *Move) evict(ctx context.Context, pods []corev1.Pod) error {
 			return cmp.Or[error](m.label(ctx, pods), waitFor("the scheduler to hold back the next pod"))
 		}
 	}
-	if slices.ContainsFunc(running, func(pod corev1.Pod) bool { return !slices.Contains(chosen, pod.UID) }) {
+	if slices.ContainsFunc(running, func(pod corev1.Pod) bool { return !hasEnded(pod) && !slices.Contains(chosen, pod.UID) }) {
 		// A pod was scheduled despite the label, and so might the next one be.
 		if err := m.each(ctx, (*mover).raiseFence); err != nil {
 			return err
@@ -69,7 +69,9 @@ func (m *Move) label(ctx context.Context, pods []corev1.Pod) error {
 	return m.each(ctx, func(v *mover, ctx context.Context) error {
 		v.record.Pods = nil
 		for _, pod := range pods {
-			v.record.Pods = append(v.record.Pods, pod.UID)
+			if !hasEnded(pod) || isTerminating(pod) { // Nothing replaces a pod that has completed.
+				v.record.Pods = append(v.record.Pods, pod.UID)
+			}
 		}
 		return v.save(ctx, func(pv *corev1.PersistentVolume) error {
 			v.labelMoving(pv)
@@ -100,6 +102,10 @@ func (m *Move) checkEviction(ctx context.Context, running []corev1.Pod) error {
 	for _, pod := range running {
 		if metav1.GetControllerOf(&pod) == nil {
 			return barePodError(pod)
+		}
+		// An eviction counts against a Job's backoffLimit, and its work may not be resumable.
+		if metav1.GetControllerOf(&pod).Kind == "Job" && !hasEnded(pod) && m.movers[0].record.FromSnapshot == nil {
+			return waitUnbounded("pod %s of a Job to finish, or to be deleted", pod.Name)
 		}
 		if err := m.awaitOtherReplicas(ctx, pod, running); err != nil {
 			return err

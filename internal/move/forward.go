@@ -13,16 +13,17 @@ import (
 // Steps returns the steps of the move. The first two are all that can be done while the pods run, if it is to prepare.
 func (m *Move) Steps() []Step {
 	r := m.movers[0].record
+	prepare := "Take a first snapshot while the volume may be in use, and try a restore of it"
 	fence, snapshot := "Fence the old volume, so that no pod can start on it", "Take the snapshot"
 	if m.Unattended {
 		fence = "Evict the pod, and fence the old volume"
 	}
 	if r.FromSnapshot != nil {
-		snapshot = "Use the latest snapshot"
+		prepare, snapshot = "Find the latest snapshot", "Use the latest snapshot"
 	}
 	steps := []Step{{"Set the old volume to Retain, and record the move on it", m.Reached(Protected), m.protect}}
 	if m.Prepare || m.Unattended {
-		steps = append(steps, Step{"Take a first snapshot while the volume may be in use, and try a restore of it", m.Stopping(), m.prepare})
+		steps = append(steps, Step{prepare, m.Stopping(), m.prepare})
 	}
 	steps = append(steps,
 		Step{fence, m.Reached(Fenced), m.fence},
@@ -33,6 +34,9 @@ func (m *Move) Steps() []Step {
 	)
 	if m.Unattended {
 		finishing := slices.ContainsFunc(m.Records(), func(r *Record) bool { return r.Reached == Finished })
+		if slices.ContainsFunc(m.Records(), func(r *Record) bool { return r.Reached == Finished && r.KeepUntil == nil }) {
+			m.KeepFor = nil // An earlier run has decided so for the group.
+		}
 		steps = append(steps, Step{"Wait until the pod is Ready", finishing, m.awaitReady})
 	}
 	return append(steps, m.step(Finished, "Remove the snapshots, and give the new volume its reclaim policy", (*mover).finish))

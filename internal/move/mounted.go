@@ -22,9 +22,20 @@ func (m *Move) awaitReady(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := m.each(ctx, func(v *mover, ctx context.Context) error { return v.noteMounted(ctx, pods) }); err != nil || m.SkipReady {
+	if err := m.each(ctx, func(v *mover, ctx context.Context) error { return v.noteMounted(ctx, pods) }); err != nil {
 		return err
 	}
+	if err = m.checkReady(ctx, pods); !m.SkipReady || AsWaiting(err) == nil {
+		return err
+	}
+	// The application may have rejected its data.
+	m.KeepFor = nil
+	m.warn("the move was still %v, so the old volumes do not expire. To go back to them, stop the pod and run `%s`",
+		err, m.movers[0].commandLine("--rollback --discard-writes"))
+	return nil
+}
+
+func (m *Move) checkReady(ctx context.Context, pods []corev1.Pod) error {
 	if pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return isTerminating(pod) || hasEnded(pod) }); len(pods) == 0 {
 		return m.each(ctx, (*mover).awaitPod)
 	}
@@ -66,7 +77,7 @@ func (v *mover) awaitPod(ctx context.Context) error {
 func whyNotReady(pod corev1.Pod) string {
 	for _, c := range pod.Status.Conditions {
 		// The PVCs are bound by now, so what the scheduler has said of them is out of date.
-		stale := strings.Contains(strings.ToLower(c.Message), "persistentvolumeclaim")
+		stale := strings.Contains(strings.ToLower(c.Message), "persistentvolumeclaim") || strings.Contains(c.Message, " PVC ")
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Message != "" && !stale {
 			return ": " + c.Message
 		}

@@ -3,6 +3,7 @@ package move
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -235,10 +236,13 @@ func (v *mover) save(ctx context.Context, change func(*corev1.PersistentVolume) 
 	return err
 }
 
+// ErrConcurrent is the error of a step that finds the record changed since it was read.
+var ErrConcurrent = errors.New("the manager or another run of this command is working")
+
 // checkUnchanged fails if the manager, or another run of the command, has changed the record.
 func (r *Record) checkUnchanged(old *corev1.PersistentVolume) error {
 	if old.Annotations[Key] != r.stored {
-		return fmt.Errorf("the manager or another run of this command is working on PersistentVolume %s: let it finish", old.Name)
+		return fmt.Errorf("%w on PersistentVolume %s: let it finish", ErrConcurrent, old.Name)
 	}
 	return nil
 }

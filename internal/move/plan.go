@@ -239,7 +239,7 @@ func (v *mover) checkClass(ctx context.Context, old *corev1.PersistentVolume, zo
 	case r.Class != "" && class.Provisioner != v.Driver:
 		return permanent("the StorageClass %s has the provisioner %s, and not %s", r.Class, class.Provisioner, v.Driver)
 	case r.Class != "" && !v.sameFilesystem(class, old):
-		v.move.warn("PVC %s keeps its filesystem and mount options, although StorageClass %s names another filesystem", v.name, r.Class)
+		v.move.warn("PVC %s keeps its filesystem and mount options, although StorageClass %s would format a new volume with another", v.name, r.Class)
 	}
 	if allowed, err := v.allowsZone(ctx, class, old, zone); err != nil || allowed {
 		return err
@@ -291,6 +291,9 @@ func (v *mover) summarize(ctx context.Context, old *corev1.PersistentVolume, vol
 	_, lost := parametersFor(volume)
 	for _, key := range lost {
 		m.warn("the tag %q of PVC %s cannot be copied", key, v.name)
+	}
+	if class, err := v.storageClass(ctx, r.Class); err == nil && class != nil && volume.Encrypted && asksForNoEncryption(class) {
+		m.warn("PVC %s stays encrypted, although StorageClass %s says otherwise: EBS cannot decrypt a volume", v.name, r.Class)
 	}
 	if isStatic(old) {
 		m.warn("PersistentVolume %s was not provisioned dynamically, so the new one gets none of its labels and annotations. "+

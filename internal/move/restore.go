@@ -38,7 +38,9 @@ func (v *mover) provision(ctx context.Context, old *corev1.PersistentVolume, nam
 	case pvc == nil:
 		return nil, cmp.Or[error](v.requestVolume(ctx, old, name, class, snapshot), waiting)
 	case pvc.Status.Phase != corev1.ClaimBound:
-		if warning := v.lastWarning(ctx, pvc); warning != "" {
+		if warning := v.lastWarning(ctx, pvc); grpcCode(warning) == "InvalidArgument" && v.move.Unattended {
+			return nil, permanent("the new volume of PVC %s is refused: %s", v.name, warning)
+		} else if warning != "" {
 			if waiting.For += ", which is being retried: " + warning; isFinal(warning) {
 				waiting.FailingSince = pvc.CreationTimestamp.Time
 			}
@@ -185,10 +187,6 @@ func (v *mover) reserve(ctx context.Context) error {
 			attached, v.commandLine("--rollback"))
 	}
 	if err := v.checkNewVolume(ctx); err != nil {
-		return err
-	}
-	// Release 310d242 took it of the workload's PVC, on which an unfinished snapshot would keep its finalizer.
-	if err := ignoreNotFound(v.snapshots().Delete(ctx, r.firstSnapshot(), metav1.DeleteOptions{})); err != nil {
 		return err
 	}
 	class, err := v.storageClass(ctx, r.Class)

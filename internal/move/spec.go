@@ -109,3 +109,9 @@ func (v *mover) sameFilesystem(class *storagev1.StorageClass, old *corev1.Persis
 	has := cmp.Or(csiSource(old, v.Driver).FSType, v.record.Filesystem)
 	return has == "" || normalKey(has) == normalKey(cmp.Or(named[filesystemKey], named["fstype"], "ext4"))
 }
+
+func asksForNoEncryption(class *storagev1.StorageClass) bool {
+	named := map[string]string{}
+	copyKeys(named, class.Parameters, "encrypted", "kmskeyid")
+	return slices.Contains([]string{"false", "no", "n", "off", "0"}, normalKey(named["encrypted"])) && normalKey(named["kmskeyid"]) == ""
+}

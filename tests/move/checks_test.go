@@ -177,3 +177,12 @@ func TestAPIServerValidatesAVolumeMove(t *testing.T) {
 	}
 	w.expectContains(fmt.Sprint(w.tryApply(moveManifest(moveName, deployment+toZoneB))), "source is immutable")
 }
+
+func TestClassWithAnInvalidParameterIsFoundWhileThePodRuns(t *testing.T) {
+	w := newWorld(t)
+	w.startDeployment()
+	w.addClass("$NS-mistyped", `parameters: {encrpyted: "true"}`)
+	w.startMove(deployment + "storageClassName: $NS-mistyped")
+	w.expectContains(w.awaitPhase(v1alpha1.MoveFailed).Message, "is refused", "encrpyted")
+	w.expectUndisturbed("web")
+}

@@ -156,7 +156,7 @@ func (c *cluster) startControllers(ctx context.Context) (err error) {
 		c.run("kube-controller-manager", slices.Concat([]string{
 			kubernetes("kube-controller-manager"), "--flex-volume-plugin-dir=" + stateDir + "/flexvolume",
 			"--controllers=persistentvolume-binder,pvc-protection,pv-protection,attachdetach,volumeattributesclass-protection-controller," +
-				"ephemeral-volume,statefulset,deployment,replicaset,disruption,resourcequota,garbagecollector,namespace,clusterrole-aggregation",
+				"ephemeral-volume,statefulset,deployment,replicaset,job,disruption,resourcequota,garbagecollector,namespace,clusterrole-aggregation",
 		}, unelected)...),
 		c.run("kube-scheduler", append([]string{kubernetes("kube-scheduler")}, unelected...)...),
 		c.run("snapshot-controller", append([]string{testbed.Binary("sidecars/snapshot-controller")}, flags...)...),

@@ -4,10 +4,14 @@ package move
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/testutil"
@@ -63,7 +67,13 @@ func TestNextReplicaWaitsUntilTheLastIsReady(t *testing.T) {
 	w.editMove(func(spec *v1alpha1.VolumeMoveSpec) { spec.ProgressDeadlineSeconds = 1 })
 	w.awaitMessage("It is not rolled back")
 	w.cancelMove()
-	w.awaitPhase(v1alpha1.MoveCancelled)
+	replica := w.awaitPhase(v1alpha1.MoveCancelled).Replicas[0]
+	w.expectContains(strings.Join(replica.Warnings, "\n"), "do not expire")
+	for _, old := range replica.OldPersistentVolumes {
+		if until := w.recordOf(get[corev1.PersistentVolume](w, old)).KeepUntil; until != nil {
+			t.Errorf("PV %s expires at %v, although no pod was Ready on its successor", old, until)
+		}
+	}
 	w.changeNode(zoneB, func(n *node) { n.unready = false })
 	w.expectRuns(first, zoneA, zoneB)
 	w.expectRuns(second, zoneA)
@@ -85,4 +95,42 @@ func TestSecondMoveOfTheSameReplicaDoesNotSplitItsPVCs(t *testing.T) {
 		t.Errorf("the moves are %v, and the volumes are in %s and %s", phases, data, wal)
 	}
 	w.expectOnly(2 * (len(w.runs("db-0")) - 1))
+}
+
+func TestReplicaThatIsAddedInMidMoveMovesToo(t *testing.T) {
+	w := newWorld(t)
+	w.startStatefulSet(1)
+	reached, release := w.holdAt(w.managerAPI, move.Protected)
+	w.startMove(statefulSet + toZoneB)
+	reached()
+	w.startStatefulSet(2)
+	release()
+	if status := w.awaitPhase(v1alpha1.MoveSucceeded); status.Moved != "2/2" {
+		t.Errorf("the status is %+v", status)
+	}
+	w.expectRuns("db-1", zoneA, zoneB)
+}
+
+func TestJobIsNotEvicted(t *testing.T) {
+	w := newWorld(t)
+	w.startInZoneA(pvcManifest("data", claimSpec("1Gi", ""))+"\n---\n{apiVersion: batch/v1, kind: Job, metadata: {name: load}, spec: {template: {spec: "+
+		podSpec("", "restartPolicy: Never, volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")+"}}}", "load")
+	w.startMove("source: {kind: PersistentVolumeClaim, name: data}, " + toZoneB)
+	w.awaitMessage("of a Job to finish")
+	w.expectRuns("load", zoneA)
+	testutil.NoError(t, w.Delete(w.ctx, get[batchv1.Job](w, "load"), client.PropagationPolicy(metav1.DeletePropagationBackground)))
+	w.awaitPhase(v1alpha1.MoveSucceeded)
+	w.expectOnly(1)
+}
+
+func TestCommandLeavesAMoveToItsVolumeMove(t *testing.T) {
+	w := newWorld(t)
+	w.startDeployment()
+	reached, release := w.holdAt(w.managerAPI, move.Protected)
+	w.startMove(deployment + toZoneB)
+	reached()
+	w.pluginFails("kubectl zonal move volumemove/"+moveName, "move", "data", "--to-zone", zoneC)
+	release()
+	w.awaitPhase(v1alpha1.MoveSucceeded)
+	w.expectRuns("web", zoneA, zoneB)
 }

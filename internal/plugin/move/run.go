@@ -9,7 +9,10 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	engine "github.com/zonal-csi/zonal/internal/move"
+	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
 // options are what the command line asks for.
@@ -84,6 +87,10 @@ func (r *runner) resume(ctx context.Context, request engine.Request) error {
 	}
 	r.move.DryRun = r.dryRun
 	record := r.move.Records()[0]
+	if owner := r.activeOwner(ctx); owner != "" {
+		return fmt.Errorf("VolumeMove %s is moving PVC %s. Follow it, or add --to-zone or --cancel, with: %s\n"+
+			"If no manager is running, delete the VolumeMove with --wait=false, and run this command again", owner, r.name, r.ownerCommandLine(owner))
+	}
 	if err := r.move.Retarget(ctx, request); errors.Is(err, engine.ErrRestart) {
 		return fmt.Errorf("a move to %s is under way: finish it with `%s`, or undo it with --rollback", record.To, r.commandLine(record.Destination()))
 	} else if err != nil {
@@ -92,6 +99,23 @@ func (r *runner) resume(ctx context.Context, request engine.Request) error {
 	r.printf("Resuming the move of PVC %s from %s to %s.", r.name, record.From, record.To)
 	r.printGroup()
 	return nil
+}
+
+// activeOwner names the VolumeMove that the manager is running this move for, if there is one that can be read.
+func (r *runner) activeOwner(ctx context.Context) string {
+	owner := r.move.Records()[0].Owner
+	if owner == nil {
+		return ""
+	}
+	found, err := r.engine.Dynamic.Resource(v1alpha1.GroupVersion().WithResource("volumemoves")).Namespace(r.namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+	if err != nil || found.GetUID() != owner.UID || found.GetDeletionTimestamp() != nil || len(found.GetFinalizers()) == 0 {
+		return ""
+	}
+	return owner.Name
+}
+
+func (r *runner) ownerCommandLine(owner string) string {
+	return fmt.Sprintf("kubectl zonal move volumemove/%s -n %s", owner, r.namespace)
 }
 
 func (r *runner) destination() string {
@@ -166,7 +190,12 @@ func (r *runner) rollBack(ctx context.Context) (err error) {
 	from := r.move.Records()[0].From
 	r.printf("Rolling PVC %s back to %s.", r.name, from)
 	r.printGroup()
-	if err := r.runSteps(ctx, r.move.RollbackSteps()); err != nil || r.dryRun {
+	owner := r.activeOwner(ctx)
+	err = r.runSteps(ctx, r.move.RollbackSteps())
+	if errors.Is(err, engine.ErrConcurrent) && owner != "" {
+		return fmt.Errorf("the manager is working on this PVC too, and finishes a rollback that has been recorded. Follow it, or add --cancel, with: %s", r.ownerCommandLine(owner))
+	}
+	if err != nil || r.dryRun {
 		return err
 	}
 	r.printf("PVC %s is on its old volume, in %s.", r.name, from)
