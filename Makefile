@@ -56,7 +56,7 @@ check-generated: generate ## Fail if that changes what git has
 	@git diff --exit-code -- pkg/cloud/mock pkg/apis deploy/operator deploy/olm $(MOVE_CRD_FOLDERS) || \
 		{ echo "Generated files were out of date: commit what make generate wrote" >&2; exit 1; }
 
-deps: $(addprefix $(DEPS)/,helm kubernetes runtime busybox qemu kernel moto) ## Fetch now what other targets would fetch later
+deps: $(addprefix $(DEPS)/,helm kubernetes runtime busybox postgresql qemu kernel moto) ## Fetch now what other targets would fetch later
 	@for module in $(MODULES); do go -C $$module mod download || exit 1; done
 
 clean: ## Remove what was built and fetched

@@ -13,10 +13,10 @@ import (
 
 // An auditEvent is one stage of a request, as the API server recorded it.
 type auditEvent struct {
-	Stage, Verb, RequestURI string
-	User                    struct{ Username account }
-	ObjectRef               struct{ APIGroup, Resource, Subresource, Namespace, Name string }
-	ResponseStatus          struct {
+	Stage, Verb, RequestURI, UserAgent string
+	User                               struct{ Username account }
+	ObjectRef                          struct{ APIGroup, Resource, Subresource, Namespace, Name string }
+	ResponseStatus                     struct {
 		Code    int
 		Message string
 	}

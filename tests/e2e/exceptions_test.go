@@ -19,10 +19,15 @@ func exceptions() []exception {
 		{"ebs-external-resizer-role", "patch", "events"},
 		{"ebs-external-snapshotter-role", "patch", "events"},
 		{"zonal-operator", "patch", "events"},
+		{"zonal-volume-moves", "patch", "events"},
 		// csi-snapshotter patches this status only to record an error.
 		{"ebs-external-snapshotter-role", "patch", "volumegroupsnapshotcontents/status"},
 		// csi-snapshotter's own role has this verb. The pinned version patches instead, but users may pin another.
 		{"ebs-external-snapshotter-role", "update", "volumesnapshotcontents volumegroupsnapshotcontents"},
+		// The manager takes its label off a snapshot that it keeps, after a rollback to a volume that has failed.
+		{"kube-system/zonal-volume-moves", "patch", "volumesnapshots"},
+		// It marks a move's class when the move ends while EC2 is still taking a snapshot or restoring one.
+		{"zonal-volume-moves", "update", "volumesnapshotclasses"},
 		// The operator needs this only to grant it, on OpenShift.
 		{"kube-system/zonal-operator", "use", "securitycontextconstraints"},
 		// For an uninstall that finds the Secret still empty. TestOperator fills it in.

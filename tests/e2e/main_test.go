@@ -26,6 +26,9 @@ import (
 // repository is the checkout's root, from the folder in which the tests run.
 const repository = "../.."
 
+// moveTests selects the tests of `make e2e-move`, which only the build tag move compiles.
+const moveTests = "TestVolumeMove"
+
 type settings struct {
 	kubeconfig, overlay, simulator, nodeCommand, incumbentImage, logs string
 	operator, auditLog                                                string
@@ -74,8 +77,9 @@ func TestMain(m *testing.M) {
 	}
 	status := m.Run()
 	// A partial or failed run leaves permissions unused that a full run needs.
-	judgePermissions := status == 0 && s.auditLog != "" && s.operator == "" && isWholeRun()
-	if err := suite.audit(context.WithoutCancel(ctx), judgePermissions); err != nil {
+	judge := status == 0 && s.auditLog != "" && s.operator == ""
+	judgePermissions, judgeMoves := judge && isWholeRun(""), judge && isWholeRun(moveTests)
+	if err := suite.audit(context.WithoutCancel(ctx), judgePermissions, judgeMoves); err != nil {
 		fmt.Printf("FAIL: the closing audit:\n%v\n", err)
 		os.Exit(1)
 	}
@@ -83,12 +87,16 @@ func TestMain(m *testing.M) {
 	if judgePermissions {
 		fmt.Println("Closing audit: the driver has no permission that it did not use, except for the listed exceptions")
 	}
+	if judgeMoves {
+		fmt.Println("Closing audit: no move left anything behind, and the manager used each of its permissions, except for the listed exceptions")
+	}
 	os.Exit(status)
 }
 
-func isWholeRun() bool {
+// isWholeRun reports whether the flags select the tests that the pattern does, and skip none.
+func isWholeRun(pattern string) bool {
 	value := func(name string) string { return flag.Lookup(name).Value.String() }
-	return value("test.run") == "" && value("test.list") == "" && (value("test.skip") == "" || value("test.skip") == "TestOperator")
+	return value("test.run") == pattern && value("test.list") == "" && (value("test.skip") == "" || value("test.skip") == "TestOperator")
 }
 
 func connect(ctx context.Context, s settings) (*cluster, error) {
@@ -126,13 +134,16 @@ func connect(ctx context.Context, s settings) (*cluster, error) {
 }
 
 // audit checks the whole run. Each test has seen its volumes deleted, but a duplicate volume could appear later.
-func (c *cluster) audit(ctx context.Context, judgePermissions bool) error {
+func (c *cluster) audit(ctx context.Context, judgePermissions, judgeMoves bool) error {
 	problems := []error{c.noVolumesOf(ctx, c.prefix+"*"), c.captureLogs(ctx)}
 	if denials := c.driverLogs.grep(rbacDenial); len(denials) > 0 {
 		problems = append(problems, fmt.Errorf("the driver's pods lack permissions:\n%s", strings.Join(denials, "\n")))
 	}
 	if judgePermissions {
 		problems = append(problems, c.auditDriverPermissions(ctx))
+	}
+	if judgeMoves {
+		problems = append(problems, c.noLeftoversOfMoves(ctx), c.auditManagerPermissions(ctx))
 	}
 	if err := errors.Join(problems...); err != nil {
 		return errors.Join(err, c.saveLogs("audit"))

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"path"
@@ -92,9 +93,15 @@ func (c *cluster) rulesOf(ctx context.Context, binding rbacv1.RoleBinding) ([]rb
 // usedBy takes a list or a watch as a use of all three ways to read. Which of the two an informer sends
 // depends on the API server, and either shows all that a get would.
 func (r permission) usedBy(e auditEvent) bool {
+	if (e.Verb == "list" || e.Verb == "watch") && slices.Contains([]string{"get", "list", "watch"}, r.verb) {
+		e.Verb = r.verb
+	}
+	return e.ResponseStatus.Code != http.StatusForbidden && r.allows(e)
+}
+
+func (r permission) allows(e auditEvent) bool {
 	object := e.ObjectRef
-	readsAll := (e.Verb == "list" || e.Verb == "watch") && slices.Contains([]string{"get", "list", "watch"}, r.verb)
-	return e.User.Username == r.holder && e.ResponseStatus.Code != http.StatusForbidden && (e.Verb == r.verb || readsAll) &&
+	return e.User.Username == r.holder && e.Verb == r.verb &&
 		object.APIGroup == r.group && path.Join(object.Resource, object.Subresource) == r.resource &&
 		(r.namespace == "" || r.namespace == object.Namespace) && (len(r.names) == 0 || slices.Contains(r.names, object.Name))
 }
@@ -117,12 +124,16 @@ func unusedPermissions(permissions []permission, events []auditEvent, exceptions
 }
 
 func (c *cluster) auditPermissions(permissions []permission, accounts ...account) error {
-	if len(permissions) == 0 {
-		return fmt.Errorf("no role is bound to %v, so there are no permissions to check", accounts)
-	}
 	events, err := c.auditEvents(accounts...)
 	if err != nil {
 		return err
+	}
+	return noUnusedPermissions(permissions, events)
+}
+
+func noUnusedPermissions(permissions []permission, events []auditEvent) error {
+	if len(permissions) == 0 {
+		return errors.New("no role is bound to the service account, so there are no permissions to check")
 	}
 	if unused := unusedPermissions(permissions, events, exceptions()); len(unused) > 0 {
 		return fmt.Errorf("no request used these permissions; remove each, test it, or give the reason in exceptions_test.go:\n%s", strings.Join(unused, "\n"))

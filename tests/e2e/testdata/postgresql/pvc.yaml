@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: ${NAME}
+  labels: {app: pg}
+spec:
+  storageClassName: zonal
+  volumeAttributesClassName: ${ATTRIBUTES_CLASS}
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 1Gi}
