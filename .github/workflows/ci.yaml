@@ -23,6 +23,7 @@ jobs:
         targets:
           - test
           - demo test-contract test-moto soak-short
+          - test-move
           - lint check-generated check-compatibility
     steps: &steps
       - uses: actions/checkout@v6

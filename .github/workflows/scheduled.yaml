@@ -45,4 +45,5 @@ jobs:
         targets:
           - e2e-upstream
           - e2e-oldest
+          - e2e-move
     steps: *steps

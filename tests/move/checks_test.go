@@ -181,8 +181,8 @@ func TestAPIServerValidatesAVolumeMove(t *testing.T) {
 func TestClassWithAnInvalidParameterIsFoundWhileThePodRuns(t *testing.T) {
 	w := newWorld(t)
 	w.startDeployment()
-	w.addClass("$NS-mistyped", `parameters: {encrpyted: "true"}`)
+	w.addClass("$NS-mistyped", `parameters: {encryption: "true"}`)
 	w.startMove(deployment + "storageClassName: $NS-mistyped")
-	w.expectContains(w.awaitPhase(v1alpha1.MoveFailed).Message, "is refused", "encrpyted")
+	w.expectContains(w.awaitPhase(v1alpha1.MoveFailed).Message, "is refused", "encryption")
 	w.expectUndisturbed("web")
 }
