@@ -25,10 +25,12 @@ func TestComponentsPassADryRun(t *testing.T) {
 	base := filepath.Join(repository, "deploy/kubernetes/base")
 	for _, file := range s.glob(filepath.Join(componentFolder("*"), "kustomization.yaml")) {
 		folder := filepath.Dir(file)
-		name, components := filepath.Base(folder), []string{folder}
-		if name == "volume-group-snapshots" { // It changes the other's sidecar.
-			components = []string{componentFolder("snapshots"), folder}
+		name, components := filepath.Base(folder), []string{}
+		// These change the containers that others add.
+		for _, needed := range map[string][]string{"volume-group-snapshots": {"snapshots"}, "volume-moves": {"snapshots", "manager"}}[name] {
+			components = append(components, componentFolder(needed))
 		}
+		components = append(components, folder)
 		s.dryRun("component "+name, s.kustomize(s.write(kustomization{Resources: []string{base}, Components: components})))
 	}
 }
@@ -53,9 +55,11 @@ func TestChartPassesADryRun(t *testing.T) {
 func TestCRDPassesADryRun(t *testing.T) {
 	t.Parallel()
 	s := begin(t)
-	crd, err := os.ReadFile(operatorCRD)
-	testutil.NoError(s, err)
-	s.dryRun("the operator's CRD", string(crd))
+	for _, file := range s.glob(filepath.Join(filepath.Dir(operatorCRD), "zonal-csi.github.io_*.yaml")) {
+		crd, err := os.ReadFile(file)
+		testutil.NoError(s, err)
+		s.dryRun(filepath.Base(file), string(crd))
+	}
 }
 
 // dryRun has the API server validate manifests. A warning, such as for a deprecated or unknown field, fails.
