@@ -312,9 +312,9 @@ func (p *pass) rollBack(ctx context.Context, m *move.Move, replica *v1alpha1.Rep
 // namespace, from being deleted: the record and the copies stay, and the command can go on from there.
 func (p *pass) stall(replica *v1alpha1.ReplicaMove, cause error) time.Duration {
 	p.say(replica, sentence(cause))
-	p.reason = stalled
+	p.reason = move.Stalled
 	if p.DeletionTimestamp != nil && move.IsPermanent(cause) {
-		p.end(v1alpha1.MoveFailed, stalled, p.Status.Message)
+		p.end(v1alpha1.MoveFailed, move.Stalled, p.Status.Message)
 	}
 	return idlePoll
 }

@@ -14,9 +14,6 @@ import (
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
-// stalled is the reason of the condition Progressing while a replica needs a person.
-const stalled = "Stalled"
-
 func isDone(r v1alpha1.ReplicaMove) bool {
 	return r.Phase == v1alpha1.ReplicaMoved || r.Phase == v1alpha1.ReplicaUnchanged
 }
@@ -99,12 +96,12 @@ func (r *moveReconciler) report(vm *v1alpha1.VolumeMove, before *v1alpha1.Volume
 	}
 	isStalled := func(status *v1alpha1.VolumeMoveStatus) bool {
 		progressing := meta.FindStatusCondition(status.Conditions, v1alpha1.Progressing)
-		return progressing != nil && progressing.Reason == stalled
+		return progressing != nil && progressing.Reason == move.Stalled
 	}
 	switch phase := vm.Status.Phase; {
 	case phase != before.Phase && (hasEnded(vm) || phase == v1alpha1.MovePaused):
 		event(phase == v1alpha1.MoveFailed, string(phase), "Move", vm.Status.Message)
 	case isStalled(&vm.Status) && !isStalled(before):
-		event(true, stalled, "Move", vm.Status.Message)
+		event(true, move.Stalled, "Move", vm.Status.Message)
 	}
 }

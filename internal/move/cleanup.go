@@ -141,12 +141,12 @@ func deleteAll(ctx context.Context, resource dynamic.ResourceInterface, which me
 
 // leaveToSweep is the positive evidence that the move needs its objects no longer. A missing record would not be.
 func (v *mover) leaveToSweep(ctx context.Context) error {
-	classes, err := v.snapshotClasses().List(ctx, metav1.ListOptions{LabelSelector: Key + "=" + v.record.ID + ",!" + endedKey})
+	classes, err := v.snapshotClasses().List(ctx, metav1.ListOptions{LabelSelector: Key + "=" + v.record.ID + ",!" + EndedKey})
 	if err != nil {
 		return err
 	}
 	for _, class := range classes.Items {
-		class.SetLabels(overlay(class.GetLabels(), map[string]string{endedKey: v.record.workNamespace()}))
+		class.SetLabels(overlay(class.GetLabels(), map[string]string{EndedKey: v.record.workNamespace()}))
 		if _, err := v.snapshotClasses().Update(ctx, &class, metav1.UpdateOptions{}); err != nil {
 			return err
 		}
@@ -156,13 +156,13 @@ func (v *mover) leaveToSweep(ctx context.Context) error {
 
 // Sweep deletes what the VolumeMoves that have ended could not delete at the time.
 func (e *Engine) Sweep(ctx context.Context) error {
-	classes, err := ifFound(e.snapshotClasses().List(ctx, metav1.ListOptions{LabelSelector: endedKey}))
+	classes, err := ifFound(e.snapshotClasses().List(ctx, metav1.ListOptions{LabelSelector: EndedKey}))
 	if classes == nil {
 		return err
 	}
 	var errs []error
 	for _, class := range classes.Items {
-		if err := e.deleteTemporaries(ctx, class.GetLabels()[Key], class.GetLabels()[endedKey]); AsWaiting(err) == nil {
+		if err := e.deleteTemporaries(ctx, class.GetLabels()[Key], class.GetLabels()[EndedKey]); AsWaiting(err) == nil {
 			errs = append(errs, err)
 		}
 	}

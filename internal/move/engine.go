@@ -31,6 +31,9 @@ type Engine struct {
 	evicting sync.Mutex
 }
 
+// Stalled is the reason of a VolumeMove's condition Progressing while a replica needs a person.
+const Stalled = "Stalled"
+
 // Waiting is the error of a step that is not done yet, and should be run again.
 type Waiting struct {
 	// For completes "waiting for".

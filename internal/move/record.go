@@ -19,8 +19,8 @@ const (
 	TemporaryKey = "zonal-csi.github.io/temporary-for-move"
 	// ownerKey is the label that holds the UID of the VolumeMove, if there is one.
 	ownerKey = "zonal-csi.github.io/volumemove"
-	// endedKey is the label of a VolumeSnapshotClass whose move has left the rest of its clean-up for later.
-	endedKey = "zonal-csi.github.io/move-ended"
+	// EndedKey is the label of a VolumeSnapshotClass whose move has left the rest of its clean-up for later.
+	EndedKey = "zonal-csi.github.io/move-ended"
 	// movingKey tells a reader of the workload's PVC why it is Lost.
 	movingKey = "zonal-csi.github.io/moving-to"
 	// resyncKey is an annotation that is changed only to make a controller look at an object.

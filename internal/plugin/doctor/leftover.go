@@ -6,13 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zonal-csi/zonal/internal/move"
 )
 
 // cleanUpGrace is how long a temporary object may take to be deleted.
 const cleanUpGrace = 5 * time.Minute
-
-// endedKey is the label of a VolumeSnapshotClass whose move the manager is still cleaning up.
-const endedKey = "zonal-csi.github.io/move-ended"
 
 // A temporary is an object that a move has created, and should delete.
 type temporary struct {
@@ -37,7 +36,7 @@ func (s *state) checkLeftovers(namespace string) (findings []Finding) {
 	concerned, swept := s.movesIn(namespace), map[string]bool{}
 	if why, _ := s.whyNoManager(); why == "" {
 		for _, t := range s.temporaries {
-			_, ended := t.GetLabels()[endedKey]
+			_, ended := t.GetLabels()[move.EndedKey]
 			swept[t.id] = swept[t.id] || ended
 		}
 	}

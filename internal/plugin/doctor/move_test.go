@@ -228,7 +228,7 @@ func TestTemporaryObjectsAreFindingsOnlyOnceTheirMoveHasEnded(t *testing.T) {
 	}
 	sweeping := func(w *world) {
 		leftover(w, "VolumeSnapshot", "shop")
-		leftover(w, "VolumeSnapshotClass", "").SetLabels(map[string]string{move.Key: "x1", endedKey: "shop"})
+		leftover(w, "VolumeSnapshotClass", "").SetLabels(map[string]string{move.Key: "x1", move.EndedKey: "shop"})
 	}
 	const all = "warning source MoveLeftover, warning target MoveLeftover, warning class MoveLeftover, warning first MoveLeftover"
 	expectFindings(t, []situation{

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
@@ -105,7 +106,7 @@ func explainStep(f Finding, replica v1alpha1.ReplicaMove) Finding {
 func (s *state) whyStalled(vm *v1alpha1.VolumeMove) string {
 	latest := vm.CreationTimestamp // It becomes the time of the latest progress of any kind.
 	if progressing := meta.FindStatusCondition(vm.Status.Conditions, v1alpha1.Progressing); progressing != nil {
-		if latest = progressing.LastTransitionTime; progressing.Reason == "Stalled" {
+		if latest = progressing.LastTransitionTime; progressing.Reason == move.Stalled {
 			return "The manager can neither finish the replica that is moving, nor roll it back."
 		}
 	}
