@@ -10,6 +10,8 @@ type Request struct {
 	Handles []string `json:"handles,omitempty"`
 	// Tagged adds every other volume that carries this cluster's tags.
 	Tagged bool `json:"tagged,omitempty"`
+	// Modifications adds each volume's latest modification.
+	Modifications bool `json:"modifications,omitempty"`
 	// Snapshots are CSI snapshot ids.
 	Snapshots []string `json:"snapshots,omitempty"`
 	// SnapshotsOf are CSI volume ids. The volumes need not exist any longer.
@@ -84,6 +86,20 @@ type Volume struct {
 	Health      Health            `json:"health"`
 	// Problem explains any health but Healthy.
 	Problem string `json:"problem,omitempty"`
+	// Modification is nil if the volume has never been modified, or if ModificationError is set.
+	Modification      *Modification `json:"modification,omitempty"`
+	ModificationError string        `json:"modificationError,omitempty"`
+}
+
+// Modification is a volume's latest, which is the only one that EC2 lists. Its times are by EC2's clock.
+type Modification struct {
+	// InProgress is set in the states modifying and optimizing, in which EC2 allows no other.
+	InProgress bool      `json:"inProgress,omitempty"`
+	SizeGiB    int32     `json:"sizeGiB"`
+	Started    time.Time `json:"started"`
+	Ended      time.Time `json:"ended,omitzero"`
+	// Percent is EC2's progress.
+	Percent int32 `json:"percent"`
 }
 
 // Attachment ties a volume to an instance. It may still be attaching or detaching.

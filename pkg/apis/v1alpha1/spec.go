@@ -202,6 +202,13 @@ type ManagerSpec struct {
 	// VolumeMoves has the manager carry out VolumeMoves. The cluster needs the snapshot CRDs and controller.
 	// +optional
 	VolumeMoves ManagerFeature `json:"volumeMoves,omitzero"`
+	// AutoExpand has the manager expand the PVCs whose VolumePolicy has autoExpand. The node plugin then serves its
+	// filesystems' usage on port 3310.
+	// +optional
+	AutoExpand ManagerFeature `json:"autoExpand,omitzero"`
+	// Failover has the manager taint a node out-of-service when it is not Ready and its instance is stopped or terminated.
+	// +optional
+	Failover ManagerFailover `json:"failover,omitzero"`
 	// Resources replace those of the manager's container.
 	// +optional
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
@@ -212,6 +219,16 @@ type ManagerFeature struct {
 	// Enabled turns the feature on, and grants the permissions that it needs.
 	// +optional
 	Enabled bool `json:"enabled,omitempty"`
+}
+
+// ManagerFailover configures the failover from a dead node.
+type ManagerFailover struct {
+	ManagerFeature `json:",inline"`
+
+	// MaxNodes is how many nodes may be failing over at once. The default is 3.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	MaxNodes *int32 `json:"maxNodes,omitempty"`
 }
 
 // Topology is what nodes report in addition to their Availability Zone.

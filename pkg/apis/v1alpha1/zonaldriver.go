@@ -31,7 +31,7 @@ func GroupVersion() schema.GroupVersion {
 
 // AddToScheme registers this API's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion(), &ZonalDriver{}, &ZonalDriverList{}, &VolumeMove{}, &VolumeMoveList{})
+	scheme.AddKnownTypes(GroupVersion(), &ZonalDriver{}, &ZonalDriverList{}, &VolumeMove{}, &VolumeMoveList{}, &VolumePolicy{}, &VolumePolicyList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion())
 	return nil
 }
