@@ -7,7 +7,11 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [list, watch, patch]
+    verbs: [get, list, watch, patch]
+  # To force-delete the terminating pods of a node that it has tainted, which Kubernetes does only every 20 s.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
