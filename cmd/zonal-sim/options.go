@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -25,7 +26,8 @@ type options struct {
 	listen  string
 	version bool
 
-	worstCase bool
+	worstCase    bool
+	optimizeTime time.Duration
 
 	disks, timing, policy            string
 	outposts, accounts               map[string]string
@@ -49,6 +51,7 @@ func (o *options) flagSet() *pflag.FlagSet {
 	flags.StringArrayVar(&o.instanceTags, "instance-tag", nil, "a tag of an instance, for the policy, as ID=KEY=VALUE; repeatable")
 	flags.StringToIntVar(&o.cards, "ebs-cards", nil, "an instance's number of EBS cards, as ID=N; repeatable")
 	cli.Choice(flags, &o.timing, "timing", "how long requests and state changes take", "instant", "realistic")
+	flags.DurationVar(&o.optimizeTime, "optimize-time", 0, "how long each modification stays optimizing; 0 leaves it to --timing")
 	flags.Uint64Var(&o.config.Seed, "seed", 0, "seed of the durations and the order of reads")
 	flags.DurationVar(&o.config.ReadLag, "read-lag", 0, "eventual consistency: Describe calls show the state of this long ago")
 	flags.BoolVar(&o.config.ShuffleReads, "shuffle-reads", false, "make each read stale by a random time, up to --read-lag")
@@ -97,6 +100,9 @@ func parseOptions(args []string) (*options, error) {
 	if o.timing == "realistic" {
 		o.config.Timing = sim.Realistic()
 	}
+	if o.optimizeTime != 0 {
+		o.config.Timing.Optimize = sim.Span{Median: o.optimizeTime}
+	}
 	if flags.Changed("iam-policy") { // An empty path must not mean that everything is allowed.
 		var err error
 		if o.config.Policy, err = sim.ReadPolicy(o.policy); err != nil {
@@ -113,8 +119,8 @@ func parseOptions(args []string) (*options, error) {
 
 func (o *options) checkRanges() error {
 	switch {
-	case o.config.ReadLag < 0 || o.config.VolumeQuota < 0:
-		return errors.New("--read-lag and --volume-quota cannot be negative")
+	case o.config.ReadLag < 0 || o.optimizeTime < 0 || o.config.VolumeQuota < 0:
+		return errors.New("--read-lag, --optimize-time and --volume-quota cannot be negative")
 	case o.config.PublicSnapshots < 0 || o.config.NoiseUpToGiB < 0 || o.config.ThrottleEvery < 0:
 		return errors.New("--public-snapshots, --noise-up-to-gib and --throttle-every cannot be negative")
 	case !(o.config.QuotaScale > 0):

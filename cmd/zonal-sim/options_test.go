@@ -52,7 +52,7 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 	for args, want := range map[string]string{
 		"--regions=oregon": "region name", "--zone=us-west-2d": "zone such as", "--zone=us-west-2a=usw2-az9": "already taken",
 		"--instance=i-0000000a": "instance such as", "--buckets=pool": `"pooled"`, "--quota-scale=0": "above 0", "serve": "unexpected argument",
-		"--throttle-every=-1": "negative", "--throttle-share=5": "as in 0.05",
+		"--throttle-every=-1": "negative", "--optimize-time=-1s": "negative", "--throttle-share=5": "as in 0.05",
 		"--outpost=i-0000000a=arn": "no instance", "--ebs-cards=i-00000000000000001=0": "1 to 16",
 		"--instance-tag=team=storage": "tag such as", "--instance-tag=i-0000000a=team=storage": "no instance",
 		"--iam-policy=": "no such file", "--iam-policy=main.go": "main.go: not an IAM policy in JSON: line 1",

@@ -1,4 +1,4 @@
-//go:build move
+//go:build move || manager
 
 package e2e
 

@@ -1,4 +1,4 @@
-//go:build move
+//go:build move || manager
 
 package e2e
 
@@ -10,11 +10,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 )
 
-var maxOverhead = flag.Duration("max-overhead", 0, "What a move may add to a replica's own stop and start and the simulator's time; 0 is no bound")
+var maxOverhead = flag.Duration("max-overhead", 0, "What a move or a failover may add to a pod's downtime, besides the simulator's time; 0 is no bound")
 
 // tenths is the layout of the times in the log.
 const tenths = "15:04:05.0"
@@ -113,27 +112,4 @@ func (w *cloudWatch) explain(down interval, ids ...string) downtime {
 	}
 	slices.Sort(lines)
 	return downtime{down, down.covered(waits), strings.Join(lines, "\n")}
-}
-
-// expectOverhead compares a move with a restart. The simulator's time is taken out of both, or it would count twice.
-func (s *scenario) expectOverhead(restart, moved downtime) {
-	s.Helper()
-	own := restart.length() - restart.simulated
-	overhead := moved.length() - moved.simulated - own
-	s.Logf("a restart on another node of the zone was down for %s", restart)
-	s.Logf("the move was down from %s for %s", moved.from.Format(tenths), moved)
-	s.Logf("downtime: %.1f s = %.1f s of its own stop and start + %.1f s of the simulator + %.1f s of overhead",
-		moved.length().Seconds(), own.Seconds(), moved.simulated.Seconds(), overhead.Seconds())
-	if *maxOverhead > 0 && overhead > *maxOverhead {
-		s.Errorf("the move added %.1f s to the downtime, want at most %s", overhead.Seconds(), *maxOverhead)
-	}
-}
-
-func TestVolumeMoveCountsOverlappingWaitsOnce(t *testing.T) {
-	t.Parallel()
-	span := func(from, to int64) interval { return interval{time.Unix(from, 0), time.Unix(to, 0)} }
-	waits := []interval{span(28, 40), span(15, 19), span(0, 5), span(8, 11), span(14, 18), span(16, 17), span(45, 50)}
-	if got := span(10, 30).covered(waits); got != 8*time.Second {
-		t.Errorf("got %s, want 8s", got)
-	}
 }

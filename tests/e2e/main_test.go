@@ -26,8 +26,11 @@ import (
 // repository is the checkout's root, from the folder in which the tests run.
 const repository = "../.."
 
-// moveTests selects the tests of `make e2e-move`, which only the build tag move compiles.
-const moveTests = "TestVolumeMove"
+// These select the tests of `make e2e-move` and `make e2e-manager`, which only the build tags move and manager compile.
+const (
+	moveTests    = "TestVolumeMove"
+	managerTests = "TestManager"
+)
 
 type settings struct {
 	kubeconfig, overlay, simulator, nodeCommand, incumbentImage, logs string
@@ -79,7 +82,8 @@ func TestMain(m *testing.M) {
 	// A partial or failed run leaves permissions unused that a full run needs.
 	judge := status == 0 && s.auditLog != "" && s.operator == ""
 	judgePermissions, judgeMoves := judge && isWholeRun(""), judge && isWholeRun(moveTests)
-	if err := suite.audit(context.WithoutCancel(ctx), judgePermissions, judgeMoves); err != nil {
+	judgeManager := judgeMoves || judge && isWholeRun(managerTests)
+	if err := suite.audit(context.WithoutCancel(ctx), judgePermissions, judgeMoves, judgeManager); err != nil {
 		fmt.Printf("FAIL: the closing audit:\n%v\n", err)
 		os.Exit(1)
 	}
@@ -88,7 +92,10 @@ func TestMain(m *testing.M) {
 		fmt.Println("Closing audit: the driver has no permission that it did not use, except for the listed exceptions")
 	}
 	if judgeMoves {
-		fmt.Println("Closing audit: no move left anything behind, and the manager used each of its permissions, except for the listed exceptions")
+		fmt.Println("Closing audit: no move left anything behind")
+	}
+	if judgeManager {
+		fmt.Println("Closing audit: the manager used each of its permissions, except for the listed exceptions")
 	}
 	os.Exit(status)
 }
@@ -134,7 +141,7 @@ func connect(ctx context.Context, s settings) (*cluster, error) {
 }
 
 // audit checks the whole run. Each test has seen its volumes deleted, but a duplicate volume could appear later.
-func (c *cluster) audit(ctx context.Context, judgePermissions, judgeMoves bool) error {
+func (c *cluster) audit(ctx context.Context, judgePermissions, judgeMoves, judgeManager bool) error {
 	problems := []error{c.noVolumesOf(ctx, c.prefix+"*"), c.captureLogs(ctx)}
 	if denials := c.driverLogs.grep(rbacDenial); len(denials) > 0 {
 		problems = append(problems, fmt.Errorf("the driver's pods lack permissions:\n%s", strings.Join(denials, "\n")))
@@ -143,7 +150,10 @@ func (c *cluster) audit(ctx context.Context, judgePermissions, judgeMoves bool) 
 		problems = append(problems, c.auditDriverPermissions(ctx))
 	}
 	if judgeMoves {
-		problems = append(problems, c.noLeftoversOfMoves(ctx), c.auditManagerPermissions(ctx))
+		problems = append(problems, c.noLeftoversOfMoves(ctx))
+	}
+	if judgeManager {
+		problems = append(problems, c.auditManagerPermissions(ctx))
 	}
 	if err := errors.Join(problems...); err != nil {
 		return errors.Join(err, c.saveLogs("audit"))
