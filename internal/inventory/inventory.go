@@ -16,6 +16,15 @@ type Request struct {
 	Snapshots []string `json:"snapshots,omitempty"`
 	// SnapshotsOf are CSI volume ids. The volumes need not exist any longer.
 	SnapshotsOf []string `json:"snapshotsOf,omitempty"`
+	// Instances are read after the request arrives, and never from a cache.
+	Instances []InstanceRef `json:"instances,omitempty"`
+}
+
+// InstanceRef says where to look for an EC2 instance: in every backend of its zone's region.
+type InstanceRef struct {
+	ID string `json:"id"`
+	// Zone may be empty for the controller's own region.
+	Zone string `json:"zone,omitempty"`
 }
 
 // Report is EC2's view, through the controller's credentials.
@@ -28,6 +37,29 @@ type Report struct {
 	// Snapshots are those of the request that EC2 shows, in no order. SnapshotsError is set if some could not be read.
 	Snapshots      []Snapshot `json:"snapshots,omitempty"`
 	SnapshotsError string     `json:"snapshotsError,omitempty"`
+	// Instances has one for each of the request's, in their order. An older controller gives none.
+	Instances []Instance `json:"instances,omitempty"`
+}
+
+// InstanceState is EC2's name for a state.
+type InstanceState string
+
+// The states in which an instance runs nothing. One that is stopping or shutting-down may still write.
+const (
+	InstanceStopped    InstanceState = "stopped"
+	InstanceTerminated InstanceState = "terminated"
+)
+
+// Instance is an EC2 instance.
+type Instance struct {
+	ID string `json:"id"`
+	// State is empty, and Error says why, if the instance could not be read or no backend lists it.
+	State InstanceState `json:"state,omitempty"`
+	Error string        `json:"error,omitempty"`
+	// Hibernated is set for a stopped instance that may have kept its memory, and so its processes and mounts.
+	Hibernated bool `json:"hibernated,omitempty"`
+	// ConsistencyWindow is how much older than the request the state may be.
+	ConsistencyWindow time.Duration `json:"consistencyWindow,omitempty"`
 }
 
 // Snapshot is an EBS snapshot.

@@ -101,8 +101,8 @@ func (c *Cloud) describeInstances(r *request) (reply, *apiError) {
 	}{Next: next}
 	for _, instance := range instances {
 		item := instanceXMLOf(instance, attached[instance.ID])
-		if _, running := c.instances[instance.ID]; !running {
-			item.State, item.StateCode, item.Mappings, item.Interfaces = "terminated", codeTerminated, nil, nil
+		if item.instanceState = c.visibleState(instance.ID); item.instanceState == instanceTerminated {
+			item.Mappings, item.Interfaces = nil, nil
 		}
 		body.Reservations = append(body.Reservations, reservationXML{Owner: r.region.account, Instances: []instanceXML{item}})
 	}
@@ -110,7 +110,7 @@ func (c *Cloud) describeInstances(r *request) (reply, *apiError) {
 }
 
 func instanceXMLOf(instance Instance, attached []mappingXML) instanceXML {
-	item := instanceXML{ID: instance.ID, Type: instance.Type, State: "running", StateCode: codeRunning, Zone: instance.Zone, Outpost: instance.Outpost, RootDevice: rootDevice}
+	item := instanceXML{ID: instance.ID, Type: instance.Type, Zone: instance.Zone, Outpost: instance.Outpost, RootDevice: rootDevice}
 	suffix := instance.ID[len(instance.ID)-8:]
 	for n, device := range instance.bootDevices() {
 		ebs := attachmentXML{Volume: instance.bootVolumeID(n), Status: stateAttached, DeleteOnTermination: new(true)}

@@ -104,6 +104,7 @@ func (c *Cloud) Terminate(id string) (bool, error) {
 		c.terminated[id] = c.instances[id]
 	}
 	delete(c.instances, id)
+	delete(c.stateHistory, id)
 	return true, c.store.saveInstances(c.sortedInstances())
 }
 

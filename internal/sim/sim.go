@@ -111,6 +111,7 @@ type Cloud struct {
 	volumeIDs       []string
 	volumeHistory   history[Volume]
 	snapshotHistory history[Snapshot]
+	stateHistory    history[instanceState]
 }
 
 // Calls counts the requests for one action.
@@ -162,6 +163,7 @@ func New(config Config) (*Cloud, error) {
 
 		volumeHistory:   history[Volume]{},
 		snapshotHistory: history[Snapshot]{},
+		stateHistory:    history[instanceState]{},
 	}
 	c.SetClockSkew(config.ClockSkew)
 	if config.LoopDevices {

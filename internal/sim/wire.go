@@ -97,19 +97,15 @@ func (c *Cloud) modificationXML(v *Volume) modificationXML {
 	}
 }
 
-// The codes of an instance's states.
-const codeRunning, codeTerminated = 16, 48
-
 type reservationXML struct {
 	Owner     string        `xml:"ownerId"`
 	Instances []instanceXML `xml:"instancesSet>item"`
 }
 
 type instanceXML struct {
-	ID         string         `xml:"instanceId"`
-	Type       string         `xml:"instanceType"`
-	State      string         `xml:"instanceState>name"`
-	StateCode  int            `xml:"instanceState>code"`
+	ID   string `xml:"instanceId"`
+	Type string `xml:"instanceType"`
+	instanceState
 	Zone       string         `xml:"placement>availabilityZone"`
 	Outpost    string         `xml:"outpostArn,omitempty"`
 	RootDevice string         `xml:"rootDeviceName"`

@@ -67,6 +67,9 @@ func (m *machines) act(ctx context.Context, action, name string, fail context.Ca
 	case action == "start" && running:
 		return ip(ctx, "link set "+n.name()+" master "+bridge)
 	case action == "start":
+		if err := setInstanceState(ctx, n, "running"); err != nil {
+			return err
+		}
 		return m.start(ctx, n, fail)
 	case action == "cut" && running:
 		return ip(ctx, "link set "+n.name()+" nomaster")
@@ -113,7 +116,20 @@ func (m *machines) stop(ctx context.Context, n node) error {
 	}
 	<-stopping.ended
 	delete(m.running, n)
-	return errors.Join(unbindNodeLoops(inside, m.record, n), removeCgroups(ctx, m.record.Cgroups, n.name()))
+	return errors.Join(unbindNodeLoops(inside, m.record, n), removeCgroups(ctx, m.record.Cgroups, n.name()), setInstanceState(ctx, n, "stopped"))
+}
+
+// setInstanceState tells the simulator what DescribeInstances is to say of a node.
+func setInstanceState(ctx context.Context, n node, state string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, "http://"+ec2Address+"/sim/instances/"+n.instance()+"/state/"+state, nil)
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Do(request)
+	if err != nil {
+		return err
+	}
+	return refusalIn(response)
 }
 
 // askForPower is the client of serve.
@@ -132,6 +148,11 @@ func askForPower(ctx context.Context, layout folders, action, name string) error
 	if err != nil {
 		return fmt.Errorf("%w (%w)", errNotRunning, err)
 	}
+	return refusalIn(response)
+}
+
+// refusalIn closes a response, and returns its text as an error unless its status is OK.
+func refusalIn(response *http.Response) error {
 	defer response.Body.Close()
 	if answer, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
 		return errors.New(strings.TrimSpace(string(answer)))

@@ -29,8 +29,8 @@ type Collector struct {
 	ClusterID string
 	// Own matches this cluster's volumes.
 	Own cloud.VolumeQuery
-	// AllBackends reports every backend, whatever the request. Otherwise a request for given volumes or snapshots
-	// covers only theirs, so that it neither waits for a backend that is down nor tries its credentials again.
+	// AllBackends reports every backend, whatever the request. Otherwise a request for given volumes, snapshots
+	// or instances covers only theirs, so that it neither waits for a backend that is down nor tries its credentials again.
 	AllBackends bool
 }
 
@@ -51,7 +51,15 @@ func (c Collector) Report(ctx context.Context, request inventory.Request) invent
 	start := func(read func()) { reads.Go(func() error { read(); return nil }) }
 	report.Volumes = make([]inventory.Volume, len(handles))
 	for i, handle := range handles {
-		start(func() { report.Volumes[i] = describe(ctx, c.Registry, report.Backends, handle) })
+		start(func() {
+			if report.Volumes[i] = describe(ctx, c.Registry, report.Backends, handle); request.Modifications {
+				addModification(ctx, c.Registry, &report.Volumes[i])
+			}
+		})
+	}
+	report.Instances = make([]inventory.Instance, len(request.Instances))
+	for i, ref := range request.Instances {
+		start(func() { report.Instances[i] = instance(ctx, c.Registry, ref) })
 	}
 	found := make([]snapshotRead, len(request.SnapshotsOf)+len(request.Snapshots))
 	for i, handle := range request.SnapshotsOf {
@@ -70,7 +78,7 @@ func (c Collector) survey(ctx context.Context, request inventory.Request) []back
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	locations := locationsOf(request)
-	if len(locations) > 0 && !request.Tagged && !c.AllBackends {
+	if len(locations)+len(request.Instances) > 0 && !request.Tagged && !c.AllBackends {
 		return c.Registry.SurveyOwners(ctx, locations)
 	}
 	var regions []string

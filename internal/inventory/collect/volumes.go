@@ -61,6 +61,34 @@ func describe(ctx context.Context, registry *backend.Registry, backends []invent
 	return described
 }
 
+// addModification does not ask again about a volume that could not be read.
+func addModification(ctx context.Context, registry *backend.Registry, v *inventory.Volume) {
+	if v.Zone == "" {
+		v.ModificationError = v.Problem
+		return
+	}
+	switch m, err := latestModification(ctx, registry, v.Handle); {
+	case err != nil:
+		v.ModificationError = withReason(err)
+	case m != nil:
+		v.Modification = &inventory.Modification{InProgress: m.InProgress, SizeGiB: int32(m.Size), Started: m.Started, Ended: m.Ended, Percent: m.Percent}
+	}
+}
+
+func latestModification(ctx context.Context, registry *backend.Registry, text string) (*cloud.Modification, error) {
+	handle, err := cloud.ParseHandle(text)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	client, err := registry.Modifications(ctx, handle.Location())
+	if err != nil {
+		return nil, err
+	}
+	return client.LatestModification(ctx, handle.ID)
+}
+
 func fill(v *inventory.Volume, seen cloud.Report) {
 	v.Zone, v.Type, v.SizeGiB, v.IOPS, v.Throughput = seen.Zone, string(seen.Type), int32(seen.Size), seen.IOPS, seen.Throughput
 	v.Encrypted, v.KMSKeyID, v.MultiAttach, v.Tags = seen.Encrypted, seen.KMSKeyID, seen.MultiAttach, map[string]string{}

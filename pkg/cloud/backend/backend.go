@@ -92,6 +92,15 @@ func (r *Registry) Snapshots(ctx context.Context, at cloud.Location) (cloud.Snap
 	return connection.Snapshots(), nil
 }
 
+// Modifications returns a client of the backend that owns a location's handles.
+func (r *Registry) Modifications(ctx context.Context, at cloud.Location) (cloud.Modifications, error) {
+	connection, err := r.connect(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	return connection, nil
+}
+
 // connect returns the connection to a location, set to the current credentials.
 func (r *Registry) connect(ctx context.Context, at cloud.Location) (*ebs.Connection, error) {
 	t := r.table.Load()

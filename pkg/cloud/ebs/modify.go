@@ -55,6 +55,15 @@ func (c *Connection) ModifyVolume(ctx context.Context, id cloud.VolumeID, plan f
 	}
 }
 
+// LatestModification implements cloud.Modifications.
+func (c *Connection) LatestModification(ctx context.Context, id cloud.VolumeID) (*cloud.Modification, error) {
+	read, err := c.read.modification.Get(ctx, id)
+	if err != nil {
+		return nil, lookupError(err, "the modifications of volume "+string(id))
+	}
+	return read.Value.Export(), nil
+}
+
 func (call *modifyCall) readBoth() (v recent.Volume, m recent.Modification, err error) {
 	if v, err = call.nextVolume(); err != nil {
 		return v, m, err

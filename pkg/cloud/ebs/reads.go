@@ -27,16 +27,17 @@ const (
 // readers has one batched reader for each kind of read. They use filters wherever EC2 has one, since one
 // missing id in a list of ids would fail the whole call.
 type readers struct {
-	volume        *batch.Reader[cloud.VolumeID, *resource.Volume]
-	volumesNamed  *batch.Reader[string, []*resource.Volume]
-	volumeList    *batch.Reader[cloud.VolumeQuery, volumeList]
-	knownVolumes  *batch.Reader[*[]cloud.VolumeID, volumesByID]
-	modification  *batch.Reader[cloud.VolumeID, *resource.Modification]
-	status        *batch.Reader[cloud.VolumeID, *volumeStatus]
-	failedChecks  *batch.Reader[struct{}, problemsByVolume]
-	instance      *batch.Reader[cloud.InstanceID, *resource.Instance]
-	instanceLimit *batch.Reader[string, *slots.Limit]
-	zones         *batch.Reader[struct{}, []cloud.Zone]
+	volume         *batch.Reader[cloud.VolumeID, *resource.Volume]
+	volumesNamed   *batch.Reader[string, []*resource.Volume]
+	volumeList     *batch.Reader[cloud.VolumeQuery, volumeList]
+	knownVolumes   *batch.Reader[*[]cloud.VolumeID, volumesByID]
+	modification   *batch.Reader[cloud.VolumeID, *resource.Modification]
+	status         *batch.Reader[cloud.VolumeID, *volumeStatus]
+	failedChecks   *batch.Reader[struct{}, problemsByVolume]
+	instance       *batch.Reader[cloud.InstanceID, *resource.Instance]
+	instanceStatus *batch.Reader[cloud.InstanceID, cloud.InstanceStatus]
+	instanceLimit  *batch.Reader[string, *slots.Limit]
+	zones          *batch.Reader[struct{}, []cloud.Zone]
 
 	snapshot       *batch.Reader[cloud.SnapshotID, *resource.Snapshot]
 	snapshotsNamed *batch.Reader[string, []*resource.Snapshot]
@@ -60,16 +61,17 @@ type fetcher struct {
 func newReaders(c *Connection) *readers {
 	f := fetcher{c.ec2, c.region, c.prefix, c.observer, volumexml.NewDecoder(c.prefix)}
 	return &readers{
-		volume:        newReader(c, f.volumes).Remember(),
-		volumesNamed:  newReader(c, f.volumesNamed),
-		volumeList:    newReader(c, f.volumeLists),
-		knownVolumes:  newReader(c, f.knownVolumes),
-		modification:  newReader(c, f.modifications),
-		status:        newReader(c, f.statuses),
-		failedChecks:  newReader(c, unkeyed(f.failedChecks)),
-		instance:      newReader(c, f.instances).Remember(),
-		instanceLimit: newReader(c, f.instanceLimits),
-		zones:         newReader(c, unkeyed(f.zones)),
+		volume:         newReader(c, f.volumes).Remember(),
+		volumesNamed:   newReader(c, f.volumesNamed),
+		volumeList:     newReader(c, f.volumeLists),
+		knownVolumes:   newReader(c, f.knownVolumes),
+		modification:   newReader(c, f.modifications),
+		status:         newReader(c, f.statuses),
+		failedChecks:   newReader(c, unkeyed(f.failedChecks)),
+		instance:       newReader(c, instancesAs(f, resource.InstanceOf)).Remember(),
+		instanceStatus: newReader(c, instancesAs(f, resource.InstanceStatusOf)),
+		instanceLimit:  newReader(c, f.instanceLimits),
+		zones:          newReader(c, unkeyed(f.zones)),
 
 		snapshot:       newReader(c, f.snapshots),
 		snapshotsNamed: newReader(c, ownSnapshotsBy(f, "tag:"+resource.SnapshotNameTag, func(s *resource.Snapshot) string { return s.Name })),
@@ -165,19 +167,20 @@ func (f fetcher) volumesNamed(ctx context.Context, names []string) (map[string][
 	return groupBy(slices.Collect(maps.Values(found)), func(v *resource.Volume) string { return v.Name }), failure
 }
 
-func (f fetcher) instances(ctx context.Context, ids []cloud.InstanceID) (map[cloud.InstanceID]*resource.Instance, *ec2call.Error) {
-	found := map[cloud.InstanceID]*resource.Instance{}
-	in := &ec2.DescribeInstancesInput{Filters: literalFilter("instance-id", ids...), MaxResults: f.ec2.DescribeInstances.LookupPageSize(pageSize)}
-	return found, f.ec2.DescribeInstances.EachPage(ctx, in, &in.NextToken, func(out *ec2.DescribeInstancesOutput) *string {
-		for _, reservation := range out.Reservations {
-			for i := range reservation.Instances {
-				if described := resource.InstanceOf(&reservation.Instances[i]); described != nil {
-					found[described.ID] = described
+// instancesAs looks up instances, and keeps what convert makes of each.
+func instancesAs[V any](f fetcher, convert func(*types.Instance) V) batch.Fetch[cloud.InstanceID, V] {
+	return func(ctx context.Context, ids []cloud.InstanceID) (map[cloud.InstanceID]V, *ec2call.Error) {
+		found := map[cloud.InstanceID]V{}
+		in := &ec2.DescribeInstancesInput{Filters: literalFilter("instance-id", ids...), MaxResults: f.ec2.DescribeInstances.LookupPageSize(pageSize)}
+		return found, f.ec2.DescribeInstances.EachPage(ctx, in, &in.NextToken, func(out *ec2.DescribeInstancesOutput) *string {
+			for _, reservation := range out.Reservations {
+				for i := range reservation.Instances {
+					found[cloud.InstanceID(aws.ToString(reservation.Instances[i].InstanceId))] = convert(&reservation.Instances[i])
 				}
 			}
-		}
-		return out.NextToken
-	})
+			return out.NextToken
+		})
+	}
 }
 
 func (f fetcher) modifications(ctx context.Context, ids []cloud.VolumeID) (map[cloud.VolumeID]*resource.Modification, *ec2call.Error) {

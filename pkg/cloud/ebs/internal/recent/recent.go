@@ -44,6 +44,9 @@ func New(window time.Duration) *Changes {
 	return c
 }
 
+// WindowLength is the length that New was given.
+func (c *Changes) WindowLength() time.Duration { return c.window }
+
 // StartWindow returns the window of an event that happens now.
 func (c *Changes) StartWindow() Window { return c.windowFrom(time.Now()) }
 

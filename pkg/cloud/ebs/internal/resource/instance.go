@@ -54,3 +54,24 @@ func InstanceOf(from *types.Instance) *Instance {
 	}
 	return described
 }
+
+// InstanceStatusOf converts a description's state.
+func InstanceStatusOf(from *types.Instance) (status cloud.InstanceStatus) {
+	if from.State == nil {
+		return status
+	}
+	status.State = string(from.State.Name)
+	if from.State.Name != types.InstanceStateNameStopped {
+		return status
+	}
+	var reason string
+	if from.StateReason != nil {
+		reason = aws.ToString(from.StateReason.Code)
+	}
+	// EC2 names no reason for the hibernation of a Spot Instance. So one that can hibernate counts as
+	// hibernated, unless its reason is a shutdown by a user or by its operating system.
+	canHibernate := from.HibernationOptions != nil && aws.ToBool(from.HibernationOptions.Configured)
+	shutDown := reason == "Client.UserInitiatedShutdown" || reason == "Client.InstanceInitiatedShutdown"
+	status.Hibernated = reason == "Client.UserInitiatedHibernate" || (canHibernate && !shutDown)
+	return status
+}

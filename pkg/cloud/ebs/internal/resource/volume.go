@@ -40,6 +40,8 @@ type Modification struct {
 	State     types.VolumeModificationState
 	Target    cloud.Shape
 	StartTime time.Time
+	EndTime   time.Time
+	Percent   int32
 	Message   string
 }
 
@@ -129,7 +131,21 @@ func ModificationOf(from *types.VolumeModification) *Modification {
 	if target.Type.Limits().MaxThroughput > 0 {
 		target.Throughput = aws.ToInt32(from.TargetThroughput)
 	}
-	return &Modification{State: from.ModificationState, Target: target, StartTime: aws.ToTime(from.StartTime), Message: aws.ToString(from.StatusMessage)}
+	return &Modification{
+		State: from.ModificationState, Target: target, StartTime: aws.ToTime(from.StartTime), EndTime: aws.ToTime(from.EndTime),
+		Percent: int32(min(max(aws.ToInt64(from.Progress), 0), 100)), Message: aws.ToString(from.StatusMessage),
+	}
+}
+
+// Export returns the modification as package cloud has it, or nil for none.
+func (m *Modification) Export() *cloud.Modification {
+	if m == nil {
+		return nil
+	}
+	return &cloud.Modification{
+		InProgress: m.Is(types.VolumeModificationStateModifying) || m.Is(types.VolumeModificationStateOptimizing),
+		Size:       m.Target.Size, Started: m.StartTime, Ended: m.EndTime, Percent: m.Percent,
+	}
 }
 
 // Is is false for no modification.
