@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -14,13 +15,14 @@ import (
 	"github.com/zonal-csi/zonal/internal/cli"
 	"github.com/zonal-csi/zonal/internal/inventory/inventorygrpc"
 	"github.com/zonal-csi/zonal/internal/manager"
+	"github.com/zonal-csi/zonal/internal/memorylimit"
 	"github.com/zonal-csi/zonal/internal/version"
 )
 
 const usage = `Usage: zonal-manager [flags]
 
-Serves VolumeMoves. It runs in the controller's pod, whose name and namespace are in POD_NAME and POD_NAMESPACE,
-and reads EC2 through the driver's socket.`
+Serves VolumeMoves and VolumePolicies. It runs in the controller's pod, whose name and namespace are in POD_NAME and
+POD_NAMESPACE, and reads EC2 through the driver's socket.`
 
 func main() { cli.Main("zonal-manager", run) }
 
@@ -30,6 +32,10 @@ func run(ctx context.Context, args []string) error {
 	flags := cli.NewFlagSet(usage)
 	address := flags.String("csi-address", "/var/lib/csi/sockets/pluginproxy/csi.sock", "the controller's socket")
 	flags.BoolVar(&options.VolumeMoves, "enable-volume-moves", false, "serve VolumeMoves, and delete the volumes that they keep once these expire")
+	flags.BoolVar(&options.AutoExpand, "enable-auto-expand", false, "expand the PVCs whose VolumePolicy has autoExpand")
+	flags.DurationVar(&options.AutoExpandOptions.Interval, "usage-interval", 15*time.Second, "how often to read those PVCs' usage from the node plugins")
+	flags.DurationVar(&options.AutoExpandOptions.MinModificationTime, "min-modification-time", time.Hour,
+		"the least time that EC2 is assumed to take to complete a modification, which each expansion must last for")
 	flags.BoolVar(&options.LeaderElection, "leader-elect", true, "act only while holding the Lease zonal-manager")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", ":3309", "where to serve /metrics; 0 to disable")
 	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":9809", "where to serve /healthz and /readyz; 0 to disable")
@@ -43,6 +49,10 @@ func run(ctx context.Context, args []string) error {
 		return fmt.Errorf("unexpected argument %q: there are only flags", flags.Arg(0))
 	case *printVersion:
 		return version.Print(os.Stdout)
+	case options.AutoExpandOptions.Interval <= 0:
+		return errors.New("--usage-interval must be positive")
+	case options.AutoExpandOptions.MinModificationTime < 0:
+		return errors.New("--min-modification-time must not be negative")
 	case options.Namespace == "":
 		return errors.New("set POD_NAMESPACE to the controller's namespace")
 	case options.PodName == "" && options.LeaderElection:
@@ -58,6 +68,7 @@ func run(ctx context.Context, args []string) error {
 		return fmt.Errorf("--csi-address: %w", err)
 	}
 	defer driver.Close()
+	memorylimit.Apply()
 	ctrl.SetLogger(klog.NewKlogr())
 	return manager.Run(ctx, config, driver, options)
 }

@@ -27,6 +27,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/manager/autoexpand"
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -45,7 +46,8 @@ type Options struct {
 	Namespace, PodName           string
 	MetricsAddress, ProbeAddress string
 	LeaderElection               bool
-	VolumeMoves                  bool
+	VolumeMoves, AutoExpand      bool
+	AutoExpandOptions            autoexpand.Options
 }
 
 // Driver is the controller in the same pod.
@@ -81,14 +83,17 @@ func Run(ctx context.Context, restConfig *rest.Config, driver Driver, options Op
 	if err != nil {
 		return fmt.Errorf("cannot start: %w", err)
 	}
-	if options.VolumeMoves {
-		engine := &move.Engine{Kube: kube, Dynamic: untyped, Inventory: driver.Inventory, DriverNamespace: options.Namespace}
-		if engine.Driver, err = awaitDriver(ctx, driver); err != nil {
-			return err
-		}
-		if err := addVolumeMoves(m, engine); err != nil {
-			return err
-		}
+	driverName, err := awaitDriver(ctx, driver)
+	if err == nil && options.VolumeMoves {
+		err = addVolumeMoves(m, &move.Engine{Kube: kube, Dynamic: untyped, Inventory: driver.Inventory, Driver: driverName, DriverNamespace: options.Namespace})
+	}
+	if err == nil && options.AutoExpand {
+		err = autoexpand.Add(m, autoexpand.Dependencies{
+			Kube: kube, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName, Namespace: options.Namespace,
+		}, options.AutoExpandOptions)
+	}
+	if err != nil {
+		return err
 	}
 	return m.Start(ctx)
 }

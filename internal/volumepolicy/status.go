@@ -2,6 +2,7 @@ package volumepolicy
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/zonal-csi/zonal/pkg/cloud"
@@ -56,9 +57,13 @@ const (
 	VolumeUnknown Problem = "VolumeUnknown"
 	// UsageUnknown means that the volume's node plugin does not answer. It is not recorded on the PVC.
 	UsageUnknown Problem = "UsageUnknown"
-	// PolicyNotFound means that the annotation names no VolumePolicy.
+	// PolicyNotFound means that the annotation names no VolumePolicy. It is not recorded either.
 	PolicyNotFound Problem = "PolicyNotFound"
 )
+
+var recorded = []Problem{
+	MaxSizeReached, VolumeTypeLimitReached, QuotaReached, ModificationLimitReached, ExpansionPending, ExpansionNotAllowed, FilesystemNotExpanded, VolumeUnknown,
+}
 
 // StatusOf returns what is recorded for a PVC that is bound to volume. Anyone who can edit the PVC can edit the
 // annotation, so one that does not parse counts as none.
@@ -67,5 +72,17 @@ func StatusOf(annotations map[string]string, volume string) Status {
 	if json.Unmarshal([]byte(annotations[StatusAnnotation]), &status) != nil || status.Volume != volume {
 		return Status{Volume: volume}
 	}
+	if !slices.Contains(recorded, status.Problem) {
+		status.Problem, status.Message, status.FullAt = "", "", time.Time{}
+	}
 	return status
+}
+
+// Annotation returns the value of StatusAnnotation, or nil if there is nothing to record.
+func (s Status) Annotation() *string {
+	if len(s.Modifications) == 0 && s.Problem == "" && s.Recommended == 0 {
+		return nil
+	}
+	encoded, _ := json.Marshal(s) // Its times were parsed from JSON, or are near the present.
+	return new(string(encoded))
 }

@@ -1,0 +1,112 @@
+// Package informer caches only the fields that a controller needs. Whole PVCs and VolumeAttachments would take several
+// times the manager's memory target in a large cluster.
+package informer
+
+import (
+	"context"
+	"iter"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+const pageSize = 250
+
+// Client is a typed client of one resource, whose list is an L.
+type Client[L runtime.Object] interface {
+	List(ctx context.Context, options metav1.ListOptions) (L, error)
+	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
+}
+
+// Object is an API object.
+type Object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Informer holds a T for each object.
+type Informer[T any] struct {
+	store      cache.Store
+	controller cache.Controller
+}
+
+type entry[T any] struct {
+	metav1.PartialObjectMetadata
+
+	fields T
+}
+
+// New watches the objects that match a label selector, and keeps what trim returns.
+func New[L runtime.Object, O Object, T any](client Client[L], selector string, example O, trim func(O) T) *Informer[T] {
+	toEntry := func(object runtime.Object) runtime.Object {
+		whole, isWhole := object.(O)
+		if !isWhole {
+			return object
+		}
+		e := &entry[T]{fields: trim(whole)}
+		e.Namespace, e.Name, e.ResourceVersion = whole.GetNamespace(), whole.GetName(), whole.GetResourceVersion()
+		return e
+	}
+	source := &cache.ListWatch{
+		// An API server that cannot stream a list ignores the page size too, unless the latest version is asked for.
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			page, err := client.List(ctx, metav1.ListOptions{LabelSelector: selector, Limit: pageSize, Continue: options.Continue})
+			if err != nil {
+				return nil, err
+			}
+			position, err := meta.ListAccessor(page)
+			if err != nil {
+				return nil, err
+			}
+			trimmed := &metainternalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
+			return trimmed, meta.EachListItem(page, func(object runtime.Object) error {
+				trimmed.Items = append(trimmed.Items, toEntry(object))
+				return nil
+			})
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector = selector
+			return client.Watch(ctx, options)
+		},
+	}
+	i := &Informer[T]{}
+	i.store, i.controller = cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: source, ObjectType: example, Handler: cache.ResourceEventHandlerFuncs{},
+		Transform: func(object any) (any, error) { return toEntry(object.(runtime.Object)), nil },
+	})
+	return i
+}
+
+// Runnable is an Informer of any type.
+type Runnable interface {
+	run(ctx context.Context) cache.InformerSynced
+}
+
+func (i *Informer[T]) run(ctx context.Context) cache.InformerSynced {
+	go i.controller.RunWithContext(ctx)
+	return i.controller.HasSynced
+}
+
+// Start runs informers until ctx ends. It returns once they have listed their objects, or false if ctx ends first.
+func Start(ctx context.Context, informers ...Runnable) bool {
+	var synced []cache.InformerSynced
+	for _, i := range informers {
+		synced = append(synced, i.run(ctx))
+	}
+	return cache.WaitForCacheSync(ctx.Done(), synced...)
+}
+
+// All yields the cached values, in no order. They must not be changed.
+func (i *Informer[T]) All() iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for _, object := range i.store.List() {
+			if !yield(&object.(*entry[T]).fields) {
+				return
+			}
+		}
+	}
+}
