@@ -32,13 +32,16 @@ func run(ctx context.Context, args []string) error {
 	if err := opts.logging.Start(); err != nil {
 		return err
 	}
-	if opts.mode == hookMode {
+	switch opts.mode {
+	case hookMode:
 		return opts.logging.Report(runPreStopHook(ctx, opts))
-	}
-	if opts.mode == inventoryMode {
+	case inventoryMode:
 		return printInventory(ctx, opts, os.Stdin, os.Stdout)
+	case usageMode:
+		return printUsage(ctx, opts, os.Stdout)
+	default:
+		return opts.logging.Report(serve(ctx, opts))
 	}
-	return opts.logging.Report(serve(ctx, opts))
 }
 
 func serve(ctx context.Context, opts *options) error {
@@ -47,6 +50,13 @@ func serve(ctx context.Context, opts *options) error {
 	config, err := assemble(ctx, opts)
 	if err != nil {
 		return err
+	}
+	if config.Node != nil {
+		stop, err := serveUsage(ctx, opts, metrics)
+		if err != nil {
+			return err
+		}
+		defer stop()
 	}
 	if metrics != nil {
 		stop, err := serveMetrics(ctx, opts, metrics, config.Node)

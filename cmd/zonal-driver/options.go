@@ -16,7 +16,7 @@ import (
 	"github.com/zonal-csi/zonal/pkg/mounter"
 )
 
-const usage = `Usage: zonal-driver [all|controller|node|pre-stop-hook|inventory] [flags]
+const help = `Usage: zonal-driver [all|controller|node|pre-stop-hook|inventory|usage] [flags]
 
 Serves CSI for Amazon EBS. The mode defaults to all. AWS_REGION, AWS_EC2_ENDPOINT and the AWS SDK's
 own variables apply.`
@@ -29,6 +29,7 @@ const (
 	nodeMode       mode = "node"
 	hookMode       mode = "pre-stop-hook"
 	inventoryMode  mode = "inventory"
+	usageMode      mode = "usage"
 )
 
 var driverNamePattern = regexp.MustCompile(`^[a-zA-Z0-9]([-a-zA-Z0-9.]{0,61}[a-zA-Z0-9])?$`)
@@ -37,6 +38,8 @@ type options struct {
 	mode     mode
 	endpoint string
 	version  bool
+	// driverNamed is set if --driver-name was given.
+	driverNamed bool
 
 	config driver.Config
 	topologyOptions
@@ -50,7 +53,7 @@ type options struct {
 
 // flagSet declares each flag once. docs/reference/flags.md is checked against it.
 func (o *options) flagSet() *pflag.FlagSet {
-	flags := cli.NewFlagSet(usage)
+	flags := cli.NewFlagSet(help)
 	flags.StringVar(&o.endpoint, "endpoint", "unix://tmp/csi.sock", "where to serve CSI: unix://PATH or tcp://HOST:PORT")
 	flags.StringVar(&o.config.Name, "driver-name", driver.DefaultName, "name that the plugin reports")
 	cli.Choice(flags, &o.config.Expansion, "expansion-mode", "whether a volume may be expanded while it is in use", mounter.Online, mounter.Offline)
@@ -85,13 +88,13 @@ func parseOptions(args []string) (*options, error) {
 		case strings.EqualFold(strings.TrimSpace(word), "metadataLabeler"):
 			err = errors.New("the metadataLabeler mode is not supported: remove its container, and let nodes use --metadata-sources=imds,kubernetes")
 		default:
-			o.mode, err = suggest.OneOf("mode", word, []mode{allMode, controllerMode, nodeMode, hookMode, inventoryMode})
+			o.mode, err = suggest.OneOf("mode", word, []mode{allMode, controllerMode, nodeMode, hookMode, inventoryMode, usageMode})
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	o.config.Name = strings.TrimSpace(o.config.Name)
+	o.config.Name, o.driverNamed = strings.TrimSpace(o.config.Name), flags.Changed("driver-name")
 	return o, o.check()
 }
 

@@ -50,6 +50,7 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 		"--windows-host-process":                                  "not supported",
 		"--logging-format=jsn":                                    "did you mean \"json\"",
 		"--http-endpoint=3301":                                    "HOST:PORT",
+		"--usage-endpoint=3310":                                   "such as :3310",
 		"--http-endpoint=:1 --metrics-key-file=k":                 "each other",
 		"--metrics-cert-file=c --metrics-key-file=k":              "need --http-endpoint",
 		"node controller":                                         "one mode",

@@ -20,6 +20,7 @@ import (
 type telemetryOptions struct {
 	logging           cli.Logging
 	metricsEndpoint   telemetry.Endpoint
+	usageEndpoint     string
 	deprecatedMetrics bool
 	mountPrefix       string
 	tracing           bool
@@ -31,6 +32,7 @@ func (o *options) addTelemetryFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.metricsEndpoint.KeyFile, "metrics-key-file", "", "key of that certificate")
 	flags.BoolVar(&o.deprecatedMetrics, "deprecated-metrics", false, "controller: also serve the cloudprovider_aws_ metrics")
 	flags.StringVar(&o.mountPrefix, "csi-mount-point-prefix", "", "node: serve NVMe metrics for the volumes mounted at paths with this prefix")
+	flags.StringVar(&o.usageEndpoint, "usage-endpoint", "", "node: HOST:PORT or :PORT at which to serve the usage of filesystems, for zonal-manager")
 	flags.BoolVar(&o.tracing, "enable-otel-tracing", false, "export traces by OTLP over gRPC, as the OTEL_ variables say")
 	flags.StringVar(&o.ebs.UserAgentExtra, "user-agent-extra", "", "controller: text to add to the user agent of EC2 requests")
 	flags.BoolVar(&o.ebs.LogRequests, "aws-sdk-debug-log", false, "controller: log each EC2 request and response, without credentials")
@@ -41,8 +43,11 @@ func (o *options) checkTelemetry() error {
 	endpoint := &o.metricsEndpoint
 	endpoint.Address = strings.TrimSpace(endpoint.Address)
 	o.mountPrefix = strings.TrimSpace(o.mountPrefix)
-	switch _, port, _ := net.SplitHostPort(endpoint.Address); {
-	case endpoint.Address != "" && port == "":
+	o.usageEndpoint = strings.TrimSpace(o.usageEndpoint)
+	switch {
+	case lacksPort(o.usageEndpoint):
+		return fmt.Errorf("--usage-endpoint %q is not HOST:PORT or :PORT, such as :3310", o.usageEndpoint)
+	case lacksPort(endpoint.Address):
 		return fmt.Errorf("--http-endpoint %q is not HOST:PORT or :PORT, such as :3301", endpoint.Address)
 	case (endpoint.CertFile == "") != (endpoint.KeyFile == ""):
 		return errors.New("--metrics-cert-file and --metrics-key-file need each other")
@@ -52,6 +57,11 @@ func (o *options) checkTelemetry() error {
 		o.mountPrefix = "/" + o.mountPrefix // As with --endpoint, nothing else can be meant.
 	}
 	return nil
+}
+
+func lacksPort(address string) bool {
+	_, port, _ := net.SplitHostPort(address)
+	return address != "" && port == ""
 }
 
 // newMetrics returns nil if nobody could scrape them. It comes before the services that feed them.

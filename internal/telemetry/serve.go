@@ -20,7 +20,7 @@ const (
 	scrapeTimeout        = 30 * time.Second
 )
 
-// Endpoint says where metrics are served. With the two files it speaks TLS.
+// Endpoint says where HTTP is served. With the two files it speaks TLS.
 type Endpoint struct {
 	Address           string
 	CertFile, KeyFile string
@@ -28,13 +28,18 @@ type Endpoint struct {
 
 // Serve serves /metrics in the background until stop is called.
 func (m *Metrics) Serve(ctx context.Context, endpoint Endpoint) (address net.Addr, stop func(), err error) {
+	return endpoint.Serve(ctx, "/metrics", m.handler())
+}
+
+// Serve serves one pattern of http.ServeMux in the background until stop is called.
+func (e Endpoint) Serve(ctx context.Context, pattern string, handler http.Handler) (address net.Addr, stop func(), err error) {
 	var secure *tls.Config
-	if endpoint.CertFile != "" {
-		if secure, err = endpoint.tlsConfig(); err != nil {
+	if e.CertFile != "" {
+		if secure, err = e.tlsConfig(); err != nil {
 			return nil, nil, err
 		}
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", endpoint.Address)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", e.Address)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -42,11 +47,11 @@ func (m *Metrics) Serve(ctx context.Context, endpoint Endpoint) (address net.Add
 		listener = tls.NewListener(listener, secure)
 	}
 	mux := http.NewServeMux()
-	mux.Handle("/metrics", m.handler())
+	mux.Handle(pattern, handler)
 	server := &http.Server{Handler: mux, ReadTimeout: scrapeTimeout, WriteTimeout: 2 * scrapeTimeout, IdleTimeout: 5 * time.Minute}
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			klog.ErrorS(err, "Metrics are no longer served")
+			klog.ErrorS(err, "The HTTP server has stopped", "pattern", pattern)
 		}
 	}()
 	return listener.Addr(), func() { _ = server.Close() }, nil

@@ -1,12 +1,14 @@
 package telemetry
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/zonal-csi/zonal/internal/nvme"
 	"github.com/zonal-csi/zonal/internal/telemetry/waits"
+	"github.com/zonal-csi/zonal/internal/usage/collect"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs"
 )
@@ -20,6 +22,7 @@ func TestEveryDeclaredMetricIsServed(t *testing.T) {
 			bins := []nvme.Bin{{Upper: 100, Count: 1}}
 			return map[string]nvme.Stats{"vol-1": {ReadLatency: bins, WriteLatency: bins}}, nil
 		}, metadataFunc(func() (cloud.Instance, error) { return cloud.Instance{ID: "i-1"}, nil }))
+		m.Usage(func(context.Context) ([]collect.Volume, error) { return []collect.Volume{{ID: "vol-1"}}, nil })
 
 		ec2 := m.EC2(true)
 		ec2.Paced("DetachVolume", time.Second)

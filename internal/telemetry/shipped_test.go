@@ -24,6 +24,7 @@ func everyMetric() []definition {
 	m.EC2(true)
 	m.BackendsFile()
 	m.NVMe(nil, nil)
+	m.Usage(nil)
 	return m.catalogue
 }
 
