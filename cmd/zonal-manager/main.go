@@ -21,8 +21,8 @@ import (
 
 const usage = `Usage: zonal-manager [flags]
 
-Serves VolumeMoves and VolumePolicies. It runs in the controller's pod, whose name and namespace are in POD_NAME and
-POD_NAMESPACE, and reads EC2 through the driver's socket.`
+Serves VolumeMoves and VolumePolicies, and fails over from stopped nodes. It runs in the controller's pod, whose name
+and namespace are in POD_NAME and POD_NAMESPACE, and reads EC2 through the driver's socket.`
 
 func main() { cli.Main("zonal-manager", run) }
 
@@ -36,6 +36,8 @@ func run(ctx context.Context, args []string) error {
 	flags.DurationVar(&options.AutoExpandOptions.Interval, "usage-interval", 15*time.Second, "how often to read those PVCs' usage from the node plugins")
 	flags.DurationVar(&options.AutoExpandOptions.MinModificationTime, "min-modification-time", time.Hour,
 		"the least time that EC2 is assumed to take to complete a modification, which each expansion must last for")
+	flags.BoolVar(&options.Failover, "enable-failover", false, "taint a node out-of-service when it is not Ready and its instance is stopped or terminated")
+	flags.IntVar(&options.FailoverOptions.MaxNodes, "failover-max-nodes", 3, "how many nodes may be failing over at once")
 	flags.BoolVar(&options.LeaderElection, "leader-elect", true, "act only while holding the Lease zonal-manager")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", ":3309", "where to serve /metrics; 0 to disable")
 	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":9809", "where to serve /healthz and /readyz; 0 to disable")
@@ -53,6 +55,8 @@ func run(ctx context.Context, args []string) error {
 		return errors.New("--usage-interval must be positive")
 	case options.AutoExpandOptions.MinModificationTime < 0:
 		return errors.New("--min-modification-time must not be negative")
+	case options.FailoverOptions.MaxNodes < 1:
+		return errors.New("--failover-max-nodes must be at least 1")
 	case options.Namespace == "":
 		return errors.New("set POD_NAMESPACE to the controller's namespace")
 	case options.PodName == "" && options.LeaderElection:

@@ -28,6 +28,7 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/manager/autoexpand"
+	"github.com/zonal-csi/zonal/internal/manager/failover"
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -48,6 +49,8 @@ type Options struct {
 	LeaderElection               bool
 	VolumeMoves, AutoExpand      bool
 	AutoExpandOptions            autoexpand.Options
+	Failover                     bool
+	FailoverOptions              failover.Options
 }
 
 // Driver is the controller in the same pod.
@@ -91,6 +94,9 @@ func Run(ctx context.Context, restConfig *rest.Config, driver Driver, options Op
 		err = autoexpand.Add(m, autoexpand.Dependencies{
 			Kube: kube, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName, Namespace: options.Namespace,
 		}, options.AutoExpandOptions)
+	}
+	if err == nil && options.Failover {
+		err = failover.Add(m, failover.Dependencies{Kube: kube, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName}, options.FailoverOptions)
 	}
 	if err != nil {
 		return err

@@ -52,7 +52,8 @@ func Dial(address string) (*Client, error) {
 	return &Client{socket: socket, connection: connection}, nil
 }
 
-// Inventory returns EC2's view. If the request names volumes or snapshots and is not Tagged, the report has only their backends.
+// Inventory returns EC2's view. If the request names volumes, snapshots or instances and is not Tagged,
+// the report has only the backends of those volumes and snapshots.
 func (c *Client) Inventory(ctx context.Context, request inventory.Request) (report inventory.Report, err error) {
 	encoded, err := json.Marshal(request)
 	if err != nil {
