@@ -141,20 +141,22 @@ func (s *situation) wasNotExpanded() bool {
 	return false
 }
 
-// step returns the size that keeps usage below both thresholds until the next expansion can have taken effect.
+// step returns the size that brings usage below both thresholds, and adds room for what is written until the next
+// expansion can have taken effect.
 func (s *situation) step(next time.Duration) (size cloud.GiB, why string) {
 	needed := func(c usage.Counts, rs rates, threshold int) float64 {
 		if c.Capacity() == 0 {
 			return 0
 		}
 		// A percentage is rounded up, so it is below the threshold only from a whole point less.
-		return float64(s.size) * (float64(c.Used) + acceleration*rs.written(next+expansionTime)) / float64(c.Capacity()) * 100 / max(float64(threshold-1), 0.5)
+		belowThreshold := float64(c.Used) * 100 / max(float64(threshold-1), 0.5)
+		return float64(s.size) * (belowThreshold + acceleration*rs.written(next+expansionTime)) / float64(c.Capacity())
 	}
 	least := float64(s.size) + max(float64(s.size)*float64(s.policy.Step)/100, float64(s.policy.MinStep), 1)
 	forecast := max(needed(s.usage.Bytes, s.forecast.bytes, s.policy.Threshold), needed(s.usage.Inodes, s.forecast.inodes, s.policy.InodeThreshold))
 	why = "That is the policy's step"
 	if math.Ceil(forecast) > math.Ceil(least) {
-		why = "That keeps it below the threshold until EC2 allows the next modification, in about " + duration.HumanDuration(next)
+		why = "That is below the threshold, and lasts until EC2 allows the next modification, in about " + duration.HumanDuration(next)
 	}
 	return cloud.GiB(math.Ceil(min(max(least, forecast), float64(cloud.LargestVolume)))), why
 }

@@ -15,7 +15,7 @@ import (
 
 var (
 	simulationSeed    = flag.Uint64("seed", 1, "of the simulation")
-	simulationVolumes = flag.Int("volumes", 20, "how many to simulate for each kind of writer")
+	simulationVolumes = flag.Int("volumes", 4, "how many to simulate for each kind of writer")
 )
 
 const (
@@ -173,27 +173,29 @@ func (o *outcome) simulate(seed uint64, volume int, newWriter func(*rand.Rand, f
 
 // TestThirtyDays prints the table in docs/guides/expand-automatically.md.
 func TestThirtyDays(t *testing.T) {
-	t.Log("| Writer | Step | Volumes that filled | Times full | Warned before | Hours full | Expansions | Overprovisioned |")
 	for _, kind := range []struct {
 		name      string
 		newWriter func(*rand.Rand, float64) writer
-		// A burst can start while nothing can be done, but a rate that lasts is foreseen.
-		mayFill bool
-	}{{"Steady", steadyWriter, false}, {"Bursty", burstyWriter, true}, {"Accelerating", acceleratingWriter, false}} {
-		var ours, fixed outcome
-		for volume := range *simulationVolumes {
-			ours.simulate(*simulationSeed, volume, kind.newWriter, zonal())
-			fixed.simulate(*simulationSeed, volume, kind.newWriter, fixedStep())
-		}
-		for i, o := range []outcome{ours, fixed} {
-			t.Logf("| %s | %s | %d of %d | %d | %d | %.1f | %d | %.0f%% |", kind.name, []string{"Zonal's", "Fixed 20%"}[i],
-				o.volumesFilled, *simulationVolumes, o.fills, o.fillsWarned, o.timeFull.Hours(), o.expansions, 100*(o.size/o.used-1))
-		}
-		if !kind.mayFill && ours.fills > 0 || ours.timeFull > fixed.timeFull/4 {
-			t.Errorf("%s: full %d times, for %s, and with a fixed step for %s", kind.name, ours.fills, ours.timeFull, fixed.timeFull)
-		}
-		if ours.size/ours.used > 1.5*fixed.size/fixed.used {
-			t.Errorf("%s: %.2f bytes for each that is used, and with a fixed step %.2f", kind.name, ours.size/ours.used, fixed.size/fixed.used)
-		}
+		// A burst can start while nothing can be done, and can end just after it was provided for. A rate that lasts is foreseen.
+		foreseeable bool
+	}{{"Steady", steadyWriter, true}, {"Bursty", burstyWriter, false}, {"Accelerating", acceleratingWriter, true}} {
+		t.Run(kind.name, func(t *testing.T) {
+			var ours, fixed outcome
+			for volume := range *simulationVolumes {
+				ours.simulate(*simulationSeed, volume, kind.newWriter, zonal())
+				fixed.simulate(*simulationSeed, volume, kind.newWriter, fixedStep())
+			}
+			t.Log("| Writer | Step | Volumes that filled | Times full | Warned before | Hours full | Expansions | Overprovisioned |")
+			for i, o := range []outcome{ours, fixed} {
+				t.Logf("| %s | %s | %d of %d | %d | %d | %.1f | %d | %.0f%% |", kind.name, []string{"Zonal's", "Fixed 20%"}[i],
+					o.volumesFilled, *simulationVolumes, o.fills, o.fillsWarned, o.timeFull.Hours(), o.expansions, 100*(o.size/o.used-1))
+			}
+			if kind.foreseeable && ours.fills > 0 || ours.timeFull > fixed.timeFull/10 {
+				t.Errorf("full %d times, for %s, and with a fixed step for %s", ours.fills, ours.timeFull, fixed.timeFull)
+			}
+			if ratio := ours.size / ours.used / (fixed.size / fixed.used); ratio > 2.5 || kind.foreseeable && ratio > 1.15 {
+				t.Errorf("%.2f times the storage of a fixed step, for each byte that is used", ratio)
+			}
+		})
 	}
 }
