@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,8 +13,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/streaming/pkg/httpstream"
@@ -115,43 +112,6 @@ func firstReport(
 			}
 		}
 	}
-}
-
-// controllers returns the running controller pods: the ready ones first, and then the newest, which have the current settings.
-func (c *Cluster) controllers(ctx context.Context) ([]corev1.Pod, error) {
-	running := metav1.ListOptions{LabelSelector: "app=ebs-csi-controller", FieldSelector: "status.phase=Running"}
-	list, err := c.Kube.CoreV1().Pods("").List(ctx, running)
-	if apierrors.IsForbidden(err) {
-		list, err = c.Kube.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, running)
-	}
-	if err != nil {
-		return nil, err
-	}
-	// Anybody can put that label on a pod of their own, so the usual namespace is trusted over any other.
-	namespaces := map[string]bool{}
-	for _, pod := range list.Items {
-		namespaces[pod.Namespace] = true
-	}
-	if !namespaces[metav1.NamespaceSystem] && len(namespaces) > 1 {
-		return nil, errors.New("pods in several namespaces have the label app=ebs-csi-controller")
-	}
-	pods := slices.DeleteFunc(list.Items, func(p corev1.Pod) bool {
-		return p.DeletionTimestamp != nil || (len(namespaces) > 1 && p.Namespace != metav1.NamespaceSystem)
-	})
-	slices.SortFunc(pods, func(a, b corev1.Pod) int {
-		return cmp.Or(cmp.Compare(readiness(b), readiness(a)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
-	})
-	return pods, nil
-}
-
-// readiness is 1 for a ready pod, and otherwise 0.
-func readiness(pod corev1.Pod) int {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
-			return 1
-		}
-	}
-	return 0
 }
 
 // inventoryCommand carries over the controller's flags that say which volumes are its own.

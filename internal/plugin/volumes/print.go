@@ -25,24 +25,26 @@ func (o options) print(env *plugin.Env, rows []row) error {
 		return err
 	}
 	table := printers.GetNewTabWriter(env.Out)
-	anyMove := slices.ContainsFunc(rows, func(r row) bool { return r.Move != nil })
-	line := func(cells ...string) {
-		const wideColumns = 5
-		if moveColumn := len(cells) - wideColumns - 1; !anyMove {
-			cells = slices.Delete(cells, moveColumn, moveColumn+1)
-		}
-		if !o.allNamespaces && !o.orphans {
-			cells = cells[1:]
-		}
-		if o.output != plugin.Wide {
-			cells = cells[:len(cells)-wideColumns]
-		}
-		for i, cell := range cells {
-			cells[i] = printers.EscapeTerminal(cmp.Or(strings.Join(strings.Fields(cell), " "), "<none>")) // Tags hold any text.
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	// A new column goes at the end, since scripts count them.
+	header := strings.Fields("NAMESPACE CLAIM STATUS VOLUME ZONE BACKEND TYPE SIZE NODE HEALTH IOPS THROUGHPUT ENCRYPTED PV PROBLEM USED IUSED POLICY MOVE")
+	wide := o.output == plugin.Wide
+	hidden := map[string]bool{
+		"NAMESPACE": !o.allNamespaces && !o.orphans,
+		"USED":      o.orphans,
+		"POLICY":    !slices.ContainsFunc(rows, func(r row) bool { return r.Policy != nil }),
+		"MOVE":      !slices.ContainsFunc(rows, func(r row) bool { return r.Move != nil }),
+		"IOPS":      !wide, "THROUGHPUT": !wide, "ENCRYPTED": !wide, "IUSED": !wide || o.orphans, "PV": !wide, "PROBLEM": !wide,
 	}
-	line(strings.Fields("NAMESPACE CLAIM STATUS VOLUME ZONE BACKEND TYPE SIZE NODE HEALTH MOVE IOPS THROUGHPUT ENCRYPTED PV PROBLEM")...)
+	line := func(cells ...string) {
+		var shown []string
+		for i, cell := range cells {
+			if !hidden[header[i]] {
+				shown = append(shown, printers.EscapeTerminal(cmp.Or(strings.Join(strings.Fields(cell), " "), "<none>"))) // Tags hold any text.
+			}
+		}
+		fmt.Fprintln(table, strings.Join(shown, "\t"))
+	}
+	line(header...)
 	for _, r := range rows {
 		v, encrypted := cmp.Or(r.Volume, &inventory.Volume{}), ""
 		if v.Zone != "" {
@@ -53,7 +55,8 @@ func (o options) print(env *plugin.Env, rows []row) error {
 			status, move = string(r.Move.State), r.Move.String()
 		}
 		line(r.pvc().Namespace, r.pvc().Name, status, v.Handle, r.Zone, v.Backend, v.Type, cmp.Or(amount(v.SizeGiB, "Gi"), r.Capacity),
-			strings.Join(r.Nodes, ","), string(v.Health), move, amount(v.IOPS, ""), amount(v.Throughput, "MiB/s"), encrypted, r.PersistentVolume, v.Problem)
+			strings.Join(r.Nodes, ","), string(v.Health), amount(v.IOPS, ""), amount(v.Throughput, "MiB/s"), encrypted, r.PersistentVolume, v.Problem,
+			r.used(), r.inodesUsed(), r.Policy.String(), move)
 	}
 	return table.Flush()
 }

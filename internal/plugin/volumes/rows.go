@@ -27,8 +27,14 @@ type row struct {
 	Nodes    []string          `json:"nodes,omitempty"`
 	Move     *moveState        `json:"move,omitempty"`
 	Volume   *inventory.Volume `json:"volume,omitempty"`
+	// Usage or else UsageError is set for a filesystem that is attached.
+	Usage      *filesystemUsage `json:"usage,omitempty"`
+	UsageError string           `json:"usageError,omitempty"`
+	Policy     *policyState     `json:"policy,omitempty"`
 
 	labels labels.Set
+	// bound is the PVC that is on the row's volume, or waits for one.
+	bound *corev1.PersistentVolumeClaim
 }
 
 // A state is what a move is doing with a volume.
@@ -128,7 +134,7 @@ func (o objects) volumeRow(pv *corev1.PersistentVolume, handle string) row {
 	if ref := pv.Spec.ClaimRef; ref != nil {
 		r.Namespace, r.Claim = ref.Namespace, ref.Name
 		if pvc := o.pvcs[r.pvc()]; pvc != nil && (ref.UID == "" || ref.UID == pvc.UID) {
-			r.labels = pvc.Labels
+			r.labels, r.bound = pvc.Labels, pvc
 		}
 	}
 	return r
@@ -169,7 +175,7 @@ func (o objects) lacksRow(pvc *corev1.PersistentVolumeClaim) bool {
 func pvcRow(pvc *corev1.PersistentVolumeClaim) row {
 	r := row{
 		Namespace: pvc.Namespace, Claim: pvc.Name, PersistentVolume: pvc.Spec.VolumeName,
-		Status: string(cmp.Or(pvc.Status.Phase, corev1.ClaimPending)), Capacity: capacityOf(pvc.Status.Capacity), labels: pvc.Labels,
+		Status: string(cmp.Or(pvc.Status.Phase, corev1.ClaimPending)), Capacity: capacityOf(pvc.Status.Capacity), labels: pvc.Labels, bound: pvc,
 	}
 	if zone := move.MovingTo(pvc); zone != "" {
 		r.Move = &moveState{State: moving, Namespace: pvc.Namespace, Claim: pvc.Name, ToZone: zone}

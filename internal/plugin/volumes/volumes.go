@@ -28,7 +28,7 @@ func Command(env *plugin.Env) *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
 		Use:     "volumes [PVC...]",
-		Short:   "Show PVCs beside their EBS volumes, or volumes that have no PV",
+		Short:   "Show PVCs beside their EBS volumes and their usage, or volumes that have no PV",
 		Example: "  kubectl zonal volumes -A --zone us-west-2a\n  kubectl zonal volumes -l app=pg\n  kubectl zonal volumes data-pg-0 wal-pg-0 -o wide",
 
 		ValidArgsFunction: func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -43,7 +43,7 @@ func Command(env *plugin.Env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return listing{options: o, filter: f, env: env, cluster: cluster, cloud: cluster.Inventory}.run(cmd.Context())
+			return listing{options: o, filter: f, env: env, cluster: cluster, cloud: cluster.Inventory, usage: cluster.Usage}.run(cmd.Context())
 		},
 	}
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "show the PVCs of every namespace")
@@ -62,6 +62,7 @@ type listing struct {
 	env     *plugin.Env
 	cluster *plugin.Cluster
 	cloud   func(context.Context, inventory.Request) (inventory.Report, error)
+	usage   func(context.Context, plugin.Attached) plugin.Usages
 }
 
 func (l listing) run(ctx context.Context) error {
@@ -97,11 +98,17 @@ func (l listing) showPVCs(ctx context.Context, o objects) error {
 	default:
 		describeFromPods(ctx, l.cluster, rows)
 	}
+	rows, unplaced := l.filter.byZone(rows, report.Backends)
+	classErr := addPolicies(ctx, l.cluster, rows)
 	if apierrors.IsForbidden(err) {
 		l.warn("some columns are empty: " + err.Error())
 		err = nil
+	} else if classErr != nil {
+		l.warn("a policy that a StorageClass names is not shown: " + classErr.Error())
 	}
-	rows, unplaced := l.filter.byZone(rows, report.Backends)
+	if l.addUsage(ctx, rows); ctx.Err() != nil {
+		return ctx.Err()
+	}
 	if slices.ContainsFunc(rows, func(r row) bool { return r.Move != nil && r.Move.Overdue }) {
 		l.warn("a kept volume is overdue. `kubectl zonal doctor`, in its namespace, says how to delete it.")
 	}

@@ -37,6 +37,10 @@ type world struct {
 	// meanwhile is created while EC2 is read.
 	meanwhile []runtime.Object
 	asked     []string
+	// usage is that of every attached volume.
+	usage plugin.VolumeUsage
+	// policies are the VolumePolicies. With none, there is no CRD either.
+	policies []string
 }
 
 func zoneOfID(id string) string { return "us-west-2" + id[len(id)-1:] }
@@ -126,8 +130,8 @@ func (w *world) run(t *testing.T, o options, names ...string) string {
 		return report, nil
 	}
 	streams, _, out, warnings := genericiooptions.NewTestIOStreams()
-	cluster := &plugin.Cluster{Kube: kube, Namespace: "shop", DriverName: ours}
-	err = listing{options: o, filter: f, env: &plugin.Env{IOStreams: streams}, cluster: cluster, cloud: cloud}.run(t.Context())
+	cluster := &plugin.Cluster{Kube: kube, Dynamic: w.custom(), Namespace: "shop", DriverName: ours}
+	err = listing{options: o, filter: f, env: &plugin.Env{IOStreams: streams}, cluster: cluster, cloud: cloud, usage: w.askNodes}.run(t.Context())
 	text := out.String() + warnings.String()
 	if err != nil {
 		text += "Error: " + err.Error()
@@ -143,10 +147,10 @@ func expect(t *testing.T, got string, lines ...string) {
 }
 
 const (
-	header  = "CLAIM STATUS VOLUME ZONE BACKEND TYPE SIZE NODE HEALTH"
-	dataRow = "data Bound vol-1a us-west-2a home gp3 2Gi node-1 Healthy"
-	logsRow = "logs Pending - - - - - - -"
-	walRow  = "wal Bound vol-2b us-west-2b home gp3 2Gi - Healthy"
+	header  = "CLAIM STATUS VOLUME ZONE BACKEND TYPE SIZE NODE HEALTH USED"
+	dataRow = "data Bound vol-1a us-west-2a home gp3 2Gi node-1 Healthy 0%"
+	logsRow = "logs Pending - - - - - - - -"
+	walRow  = "wal Bound vol-2b us-west-2b home gp3 2Gi - Healthy -"
 )
 
 func TestPVCsAreShownBesideTheirVolumes(t *testing.T) {
@@ -163,7 +167,7 @@ func TestFilters(t *testing.T) {
 	expect(t, w.run(t, options{zones: []string{"us-west-2c"}}), "No volumes found.")
 	expect(t, w.run(t, options{zones: []string{"us-west2a"}}), "No volumes found.",
 		`Error: unknown zone "us-west2a": did you mean "us-west-2a"? (valid: us-west-2a, us-west-2b, us-west-2c)`)
-	expect(t, w.run(t, options{allNamespaces: true}, "data"), "NAMESPACE "+header, "bank data Bound vol-3a us-west-2a home gp3 2Gi - Healthy", "shop "+dataRow)
+	expect(t, w.run(t, options{allNamespaces: true}, "data"), "NAMESPACE "+header, "bank data Bound vol-3a us-west-2a home gp3 2Gi - Healthy -", "shop "+dataRow)
 	expect(t, w.run(t, options{}, "PVC/wal", "logs", "typo"), header, logsRow, walRow, "Error: found no volume of a PVC named typo")
 	expect(t, strings.Join(w.asked, " "), "vol-2b")
 	expect(t, w.run(t, options{}, "shop/data"), `"shop/data" does not name a PVC: give NAME or pvc/NAME, and its namespace with -n`)
@@ -176,18 +180,18 @@ func TestANamespacesAdminSeesWhatItsPVCsAndPodsTell(t *testing.T) {
 	const warning = "Warning: some columns are empty: persistentvolumes is forbidden: no"
 	w := newWorld()
 	w.forbidden = []string{"persistentvolumes", "csinodes"}
-	expect(t, w.run(t, options{}), header, "data Bound - us-west-2a - - 2Gi node-1 -", logsRow, "wal Bound - - - - 2Gi - -", warning)
+	expect(t, w.run(t, options{}), header, "data Bound - us-west-2a - - 2Gi node-1 - 0%", logsRow, "wal Bound - - - - 2Gi - - -", warning)
 	expect(t, w.run(t, options{zones: []string{"us-west-2b"}}), warning, "No volumes found.",
 		"Error: the list may be incomplete: some volumes, such as that of PersistentVolume pv-2, are in an unknown zone")
 	expect(t, w.run(t, options{orphans: true}), "Error: persistentvolumes is forbidden: no")
 
 	fenced := w.pvc("fenced", w.pv(ours, "vol-4a", "shop/fenced"))
 	fenced.Status.Phase, fenced.Annotations["zonal-csi.github.io/moving-to"] = corev1.ClaimLost, "us-west-2b"
-	expect(t, w.run(t, options{}, "fenced"), header+" MOVE", "fenced Moving - - - - 2Gi - - to us-west-2b", warning)
+	expect(t, w.run(t, options{}, "fenced"), header+" MOVE", "fenced Moving - - - - 2Gi - - - to us-west-2b", warning)
 }
 
 func TestWithoutAControllerThePVsAreStillShown(t *testing.T) {
-	const row = "data Bound vol-1a us-west-2a - - 2Gi node-1 Unknown"
+	const row = "data Bound vol-1a us-west-2a - - 2Gi node-1 Unknown 0%"
 	w := newWorld()
 	w.cloudErr = errors.New("its node may be down")
 	expect(t, w.run(t, options{zones: []string{"us-west-2a"}}), header, row, "Error: its node may be down")
@@ -212,10 +216,10 @@ func TestEachStageOfAMoveIsShownForWhatItIs(t *testing.T) {
 		expect(t, w.run(t, options{orphans: true}), "No volumes found.")
 	}
 	oldRow := func(status, move string) string {
-		return "db " + status + " vol-5a us-west-2a home gp3 2Gi - Healthy " + move
+		return "db " + status + " vol-5a us-west-2a home gp3 2Gi - Healthy - " + move
 	}
 	newRow := func(status, move string) string {
-		return "db " + status + " vol-7b us-west-2b home gp3 2Gi - Healthy " + move
+		return "db " + status + " vol-7b us-west-2b home gp3 2Gi - Healthy - " + move
 	}
 
 	temporary := map[string]string{move.TemporaryKey: "x1"}
@@ -267,7 +271,7 @@ func TestEachStageOfAMoveIsShownForWhatItIs(t *testing.T) {
 	reach(move.Finished, newRow("Bound", "-"), oldRow("Deleting", "-"))
 
 	old.Spec.ClaimRef, old.Status.Phase = &corev1.ObjectReference{Namespace: "shop", Name: "rescued"}, corev1.VolumeBound
-	expect(t, w.run(t, options{}, "rescued"), header, "rescued Bound vol-5a us-west-2a home gp3 2Gi - Healthy")
+	expect(t, w.run(t, options{}, "rescued"), header, "rescued Bound vol-5a us-west-2a home gp3 2Gi - Healthy -")
 	old.Annotations[move.Key] = "{"
 	if got := w.run(t, options{}, "rescued"); !strings.Contains(got, "rescued Bound") || !strings.Contains(got, "Warning: cannot read the annotation") {
 		t.Errorf("with a damaged record: %s", got)
@@ -288,6 +292,6 @@ func TestOnlyAVolumeThatNothingNamesOrAwaitsIsAnOrphan(t *testing.T) {
 		{Handle: "vol-a"}, {Handle: "vol-b"}, {Handle: "vol-c"}, {Handle: "vol-d", Tags: map[string]string{"CSIVolumeName": "pvc-" + string(pending.UID)}}, {Handle: "vol-e"},
 		{Handle: "vol-f", Zone: "us-west-2a", Tags: lost}, {Handle: "111122223333/us-west-2/vol-f"}, {Handle: "vol-0", Health: inventory.Missing},
 	}
-	expect(t, w.run(t, options{orphans: true}), "NAMESPACE "+header, "shop gone^[[31m Orphaned vol-f us-west-2a - - - - -")
+	expect(t, w.run(t, options{orphans: true}), "NAMESPACE "+strings.TrimSuffix(header, " USED"), "shop gone^[[31m Orphaned vol-f us-west-2a - - - - -")
 	expect(t, w.run(t, options{orphans: true, zones: []string{"us-west-2b"}}), "No volumes found.")
 }
