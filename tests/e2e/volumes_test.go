@@ -24,7 +24,8 @@ func TestPluginListsPVCsAndOrphansAndDeletesNothing(t *testing.T) {
 		table, err := s.plugin("volumes")
 		lines := strings.Split(strings.TrimSpace(table), "\n")
 		got := strings.Fields(lines[len(lines)-1])
-		if err == nil && (len(got) != 9 || !slices.Equal(slices.Delete(got, 4, 5), []string{"data", "Bound", id, zone, "gp3", "1Gi", node, "Healthy"})) {
+		if err == nil && (len(got) != 10 || !strings.HasSuffix(got[9], "%") ||
+			!slices.Equal(slices.Delete(got[:9], 4, 5), []string{"data", "Bound", id, zone, "gp3", "1Gi", node, "Healthy"})) {
 			err = fmt.Errorf("it printed\n%s", table)
 		}
 		s.Log("\n" + table)
@@ -59,6 +60,25 @@ func TestPluginListsPVCsAndOrphansAndDeletesNothing(t *testing.T) {
 	}
 	s.Log("\n" + s.mustPlugin("volumes", "--orphans"))
 	testutil.NoError(s, s.deleteVolume(orphan))
+}
+
+// The pod has no running container, so kubelet's statistics would not show its volume.
+func TestPluginFindsTheFullDiskOfACrashingPod(t *testing.T) {
+	t.Parallel()
+	s := begin(t)
+	s.createPVC("data", shippedClass)
+	pod := newPod("app", "data", nil)
+	pod.Spec.Containers[0].Command = []string{"sh", "-c", "fallocate -l $((`stat -f -c '%a*%S' /data` - 1048576)) /data/filler; exit 1"}
+	s.start(pod)
+
+	s.awaitFinding("pod/app", "fault", "VolumeFull", "the crashes of pod app")
+	s.await("the PVC's row to say that it is full", func() error {
+		table, err := s.plugin("volumes")
+		if s.Log("\n" + table); err == nil && !strings.Contains(table, "100% (Full)") {
+			err = fmt.Errorf("it printed\n%s", table)
+		}
+		return err
+	})
 }
 
 func TestPVCsLabelBecomesATagOfItsVolume(t *testing.T) {

@@ -96,15 +96,10 @@ func (s *state) checkAttachment(va *storagev1.VolumeAttachment) []Finding {
 	case !detaching && va.Status.Attached && s.down(node):
 		return []Finding{{
 			Severity: Fault, Code: NodeDown, Object: object,
-			Problem: fmt.Sprintf("The volume is attached to node %s, which is not ready.", node), Advice: adviceDeadNode(node),
+			Problem: fmt.Sprintf("The volume is attached to node %s, which is not ready.", node), Advice: s.adviceDeadNode(node),
 		}}
 	}
 	return nil
-}
-
-func adviceDeadNode(node string) string {
-	return "If the node will not recover, stop its instance, and only then run `kubectl taint node " + node +
-		" node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`."
 }
 
 // checkAttachedElsewhere reports a volume that is attached to another node than that of the pod that waits for it.
@@ -128,7 +123,7 @@ func (s *state) checkAttachedElsewhere(pod *corev1.Pod, pvc *corev1.PersistentVo
 		holders := filter(s.users[keyOf(pvc)], func(p *corev1.Pod) bool { return p.Spec.NodeName == node && p.DeletionTimestamp == nil })
 		switch {
 		case s.down(node):
-			f.Problem, f.Advice = f.Problem+", which is not ready.", adviceDeadNode(node)
+			f.Problem, f.Advice = f.Problem+", which is not ready.", s.adviceDeadNode(node)
 		case len(holders) > 0:
 			f.Problem += fmt.Sprintf(", for %s.", named("pod", holders))
 			f.Advice = "Stop one of the pods, or run them on one node. A Deployment with a volume needs the strategy Recreate."

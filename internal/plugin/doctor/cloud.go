@@ -21,14 +21,15 @@ const cloudTimeout = 45 * time.Second
 type askCloud func(context.Context, inventory.Request) (inventory.Report, error)
 
 // checkCloud finds what Kubernetes cannot know: changes made directly in EC2, and broken backends that no PVC has used yet.
+// It keeps EC2's view for the checks that follow.
 func (s *state) checkCloud(ctx context.Context, ask askCloud, sub subject) (findings []Finding, skipped []string) {
 	var request inventory.Request
 	pvcs := filter(sub.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
 		pv := s.volumeOf(pvc)
-		return pv != nil && pv.Spec.CSI != nil && !move.IsTemporary(pv)
+		return pv != nil && move.HandleOf(pv, s.driver) != "" && !move.IsTemporary(pv)
 	})
 	for _, pvc := range pvcs {
-		request.Handles = append(request.Handles, s.volumeOf(pvc).Spec.CSI.VolumeHandle)
+		request.Handles = append(request.Handles, move.HandleOf(s.volumeOf(pvc), s.driver))
 	}
 	if len(pvcs) == 0 && !sub.installation {
 		return nil, nil
@@ -39,7 +40,9 @@ func (s *state) checkCloud(ctx context.Context, ask askCloud, sub subject) (find
 	if err != nil {
 		return nil, []string{fmt.Sprintf("EC2's view (%v)", err)}
 	}
+	s.described, s.regions = map[string]inventory.Volume{}, map[string]string{}
 	for _, backend := range report.Backends {
+		s.regions[backend.Name] = backend.Region
 		if backend.Error == "" || !sub.installation {
 			continue
 		}
@@ -51,6 +54,7 @@ func (s *state) checkCloud(ctx context.Context, ask askCloud, sub subject) (find
 	}
 	for i, pvc := range pvcs {
 		volume := report.Volumes[i]
+		s.described[pvc.Spec.VolumeName] = volume
 		found := s.checkVolume(pvc, volume)
 		findings = append(findings, found...)
 		if volume.Health == inventory.Unknown && len(found) == 0 {

@@ -23,9 +23,9 @@ func Command(env *plugin.Env) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor [NAME | pvc/NAME | pod/NAME | volumemove/NAME]",
-		Short: "Say why a volume is pending or stuck, and what to do",
-		Long: "Say why a PVC or a pod is pending or stuck, and what to do. With no argument, check the installation\n" +
-			"and the namespace's PVCs, pods and moves. It only reads, and exits with 1 if it finds a fault.",
+		Short: "Say why a volume is pending, stuck or full, and what to do",
+		Long: "Say why a PVC or a pod is pending, stuck or full, and what to do. With no argument, check the installation\n" +
+			"and the namespace's PVCs, pods and moves, and look for waste. It only reads, and exits with 1 if it finds a fault.",
 		Example:           "  kubectl zonal doctor -A\n  kubectl zonal doctor pod/db-0 -n shop\n  kubectl zonal doctor pvc/data -o json",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: complete(env),
@@ -38,7 +38,10 @@ func Command(env *plugin.Env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			d := doctor{kube: cluster.Kube, dynamic: cluster.Dynamic, cloud: cluster.Inventory, driver: cluster.DriverName, namespace: cluster.Namespace, now: time.Now()}
+			d := doctor{
+				kube: cluster.Kube, dynamic: cluster.Dynamic, cloud: cluster.Inventory, usage: cluster.Usage,
+				driver: cluster.DriverName, namespace: cluster.Namespace, now: time.Now(),
+			}
 			if allNamespaces {
 				d.namespace = metav1.NamespaceAll
 			}
@@ -66,6 +69,7 @@ type doctor struct {
 	kube              kubernetes.Interface
 	dynamic           dynamic.Interface
 	cloud             askCloud
+	usage             askNodes
 	driver, namespace string
 	now               time.Time
 }
@@ -81,7 +85,13 @@ func (d doctor) examine(ctx context.Context, t target) (Report, error) {
 			return Report{}, err
 		}
 	}
+	// At once, so that a dead node that has both a controller and a volume is waited for only once.
+	usages, attached := make(chan plugin.Usages, 1), s.mountedVolumes(sub)
+	go func() { usages <- d.usage(ctx, attached) }()
 	findings, skipped := s.checkCloud(ctx, d.cloud, sub)
+	if s.usages = <-usages; s.usages.Unknown() != "" {
+		skipped = append(skipped, s.usages.Unknown())
+	}
 	if err := ctx.Err(); err != nil {
 		return Report{}, err
 	}

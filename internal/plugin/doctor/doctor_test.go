@@ -25,6 +25,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/internal/testutil"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -47,6 +48,7 @@ type world struct {
 	volume    inventory.Volume
 	backend   inventory.Backend
 	cloudErr  error
+	usage     plugin.VolumeUsage
 	forbidden []string
 }
 
@@ -152,10 +154,11 @@ func (w *world) refuse(t *testing.T) clienttesting.ReactionFunc {
 // custom serves the custom resources. A kind with no object has no CRD either.
 func (w *world) custom(t *testing.T) dynamic.Interface {
 	kinds := map[schema.GroupVersionResource]string{
-		v1alpha1.GroupVersion().WithResource("volumemoves"): "VolumeMoveList",
-		snapshotResource("volumesnapshot"):                  "VolumeSnapshotList",
-		snapshotResource("volumesnapshotcontent"):           "VolumeSnapshotContentList",
-		snapshotResource("volumesnapshotclass"):             "VolumeSnapshotClassList",
+		v1alpha1.GroupVersion().WithResource("volumemoves"):    "VolumeMoveList",
+		v1alpha1.GroupVersion().WithResource("volumepolicies"): "VolumePolicyList",
+		snapshotResource("volumesnapshot"):                     "VolumeSnapshotList",
+		snapshotResource("volumesnapshotcontent"):              "VolumeSnapshotContentList",
+		snapshotResource("volumesnapshotclass"):                "VolumeSnapshotClassList",
 	}
 	var objects []runtime.Object
 	installed := map[string]bool{}
@@ -209,7 +212,7 @@ func (w *world) examine(t *testing.T, args ...string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	return doctor{kube: kube, dynamic: w.custom(t), cloud: cloud, driver: driver, namespace: "shop", now: ago(0).Time}.examine(t.Context(), target)
+	return doctor{kube: kube, dynamic: w.custom(t), cloud: cloud, usage: w.askNodes, driver: driver, namespace: "shop", now: ago(0).Time}.examine(t.Context(), target)
 }
 
 func summary(r Report) string {

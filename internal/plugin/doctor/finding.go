@@ -1,4 +1,4 @@
-// Package doctor says why a volume is pending or stuck, and what to do. It only reads.
+// Package doctor says why a volume is pending, stuck or full, and what to do. It only reads.
 //
 // Events and recorded errors outlive their causes, so they are never findings by themselves. They only explain
 // a state that is wrong now, such as a PVC that is still unbound.
@@ -7,6 +7,8 @@ package doctor
 import (
 	"cmp"
 	"slices"
+
+	"github.com/zonal-csi/zonal/internal/volumepolicy"
 )
 
 // Severity says whether a finding needs action.
@@ -18,7 +20,7 @@ const (
 	Fault Severity = "fault"
 	// Warning is likely to cause a failure later.
 	Warning Severity = "warning"
-	// Note explains a wait in which nothing is known to be wrong.
+	// Note explains a wait in which nothing is known to be wrong, or points out waste.
 	Note Severity = "note"
 )
 
@@ -68,6 +70,18 @@ const (
 	NoManager    Code = "NoManager"
 	MoveLeftover Code = "MoveLeftover"
 	KeptVolumes  Code = "KeptVolumes"
+
+	VolumeFull           Code = "VolumeFull"
+	VolumeNearlyFull     Code = "VolumeNearlyFull"
+	OtherAutoscaler      Code = "OtherAutoscaler"
+	ExpansionRecommended Code = "ExpansionRecommended"
+	// Each problem that the manager records is a code too. The doctor can find these two by itself.
+	MaxSizeReached = Code(volumepolicy.MaxSizeReached)
+	PolicyNotFound = Code(volumepolicy.PolicyNotFound)
+
+	UnattachedVolumes Code = "UnattachedVolumes"
+	ReleasedVolumes   Code = "ReleasedVolumes"
+	GP2Volumes        Code = "GP2Volumes"
 )
 
 // Finding is one thing that is wrong, or one reason for a wait.

@@ -59,6 +59,7 @@ func (s *state) checkController() (findings []Finding) {
 
 func (s *state) checkClasses() (findings []Finding) {
 	for _, class := range s.ownClasses() {
+		findings = append(findings, s.checkPolicyOfClass(class)...)
 		object, allowed := about("storageclass", class), placeOfClass(class)
 		switch zones := zonesOf(allowed.among(s.nodes.items)); {
 		case s.hasNoNodeIn(allowed):

@@ -91,7 +91,7 @@ func (f fate) advice(namespace string, records []*move.Record) string {
 	switch {
 	case f.stranded():
 		return fmt.Sprintf("Where %s, the old volume may be the only copy. To delete it anyway, run `kubectl patch pv %s -p '%s'`.",
-			f.obstacle, strings.Join(pvs, " "), `{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}`)
+			f.obstacle, strings.Join(pvs, " "), reclaimByDeleting)
 	case f.obstacle == plugin.MovingAgain:
 		return "Let the move that is under way end."
 	case f.obstacle == plugin.NotMounted:

@@ -34,7 +34,7 @@ func (s *state) checkLeftovers(namespace string) (findings []Finding) {
 		return findings
 	}
 	concerned, swept := s.movesIn(namespace), map[string]bool{}
-	if why, _ := s.whyNoManager(); why == "" {
+	if why, _ := s.whyNoManager(volumeMoves); why == "" {
 		for _, t := range s.temporaries {
 			_, ended := t.GetLabels()[move.EndedKey]
 			swept[t.id] = swept[t.id] || ended

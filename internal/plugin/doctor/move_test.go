@@ -151,7 +151,7 @@ func TestAVolumeMoveThatDoesNotGoOn(t *testing.T) {
 		}, "", nil},
 		{"within a long deadline", func(w *world) { stalled(w, v1alpha1.ReplicaMoving).Spec.ProgressDeadlineSeconds = 3600 }, "", nil},
 		{"paused", func(w *world) { stalled(w, v1alpha1.ReplicaPreparing).Status.Phase = v1alpha1.MovePaused }, "", nil},
-		{"with moves turned off", func(w *world) { w.volumeMove(v1alpha1.ReplicaPending); disable(w) }, "fault evacuate NoManager", []string{"Turn volume moves on"}},
+		{"with moves turned off", func(w *world) { w.volumeMove(v1alpha1.ReplicaPending); disable(w) }, "fault evacuate NoManager", []string{"components manager and volume-moves, or set manager.volumeMoves.enabled"}},
 		{"finished, with moves turned off", func(w *world) { stalled(w, v1alpha1.ReplicaMoved).Status.Phase = v1alpha1.MoveSucceeded; disable(w) }, "", nil},
 		{"with a manager that has stopped", func(w *world) { w.volumeMove(v1alpha1.ReplicaMoving); lease(w, 3*time.Minute) }, "fault evacuate NoManager", []string{"for 3m", "-c manager"}},
 		{"never seen", func(w *world) {

@@ -15,6 +15,19 @@ func (s *state) down(name string) bool {
 	})
 }
 
+func (s *state) adviceDeadNode(name string) string {
+	if slices.ContainsFunc(s.nodes.get("", name).Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService }) {
+		return "The node is tainted out-of-service, so Kubernetes moves its pods and volumes. If they stay, check that its instance is stopped."
+	}
+	taint := "`kubectl taint node " + name + " " + corev1.TaintNodeOutOfService + "=nodeshutdown:NoExecute`"
+	if s.managerArgs(failover) != nil {
+		return "If the node will not recover, stop its instance. The manager taints the node out-of-service once EC2 says that it is stopped or terminated, " +
+			"and never while it runs. If it is stopped and no taint comes, see " + s.managerLogs() + ", or run " + taint + "."
+	}
+	return "If the node will not recover, stop its instance, and only then run " + taint +
+		". To have the manager taint a stopped node by itself, " + failover.howToEnable() + "."
+}
+
 // allDown is false for no nodes.
 func (s *state) allDown(nodes []*corev1.Node) bool {
 	return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return !s.down(node.Name) })

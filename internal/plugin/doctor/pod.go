@@ -82,7 +82,7 @@ func (s *state) checkPod(pod *corev1.Pod) (findings []Finding) {
 	case s.down(pod.Spec.NodeName):
 		return []Finding{{
 			Severity: Fault, Code: NoReadyNode, Object: object,
-			Problem: fmt.Sprintf("The pod is on node %s, which is not ready.", pod.Spec.NodeName), Advice: adviceDeadNode(pod.Spec.NodeName),
+			Problem: fmt.Sprintf("The pod is on node %s, which is not ready.", pod.Spec.NodeName), Advice: s.adviceDeadNode(pod.Spec.NodeName),
 		}}
 	}
 	for _, pvc := range pvcs {

@@ -11,7 +11,7 @@ import (
 func printText(w io.Writer, r Report) error {
 	var b strings.Builder
 	for _, f := range r.Findings {
-		fmt.Fprintf(&b, "%s  %s  (%s)\n", strings.ToUpper(string(f.Severity)), f.Object, f.Code)
+		fmt.Fprintf(&b, "%s  %s  (%s)\n", strings.ToUpper(string(f.Severity)), printable(f.Object.String()), f.Code)
 		for _, line := range [][2]string{{"Why:", f.Problem}, {"Seen:", f.Evidence}, {"Do:", f.Advice}} {
 			if line[1] != "" {
 				fmt.Fprintf(&b, "  %-6s%s\n", line[0], printable(line[1]))

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zonal-csi/zonal/internal/move"
+	"github.com/zonal-csi/zonal/internal/plugin"
 )
 
 const (
@@ -20,15 +21,8 @@ const (
 	inTreeProvisioner, migrationDriver = "kubernetes.io/aws-ebs", "ebs.csi.aws.com"
 )
 
-func className(pvc *corev1.PersistentVolumeClaim) string {
-	if name := pvc.Spec.StorageClassName; name != nil {
-		return *name
-	}
-	return pvc.Annotations[corev1.BetaStorageClassAnnotation]
-}
-
 func (s *state) classOf(pvc *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
-	return s.classes.get("", className(pvc))
+	return s.classes.get("", plugin.ClassName(pvc))
 }
 
 func (s *state) volumeOf(pvc *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
@@ -101,7 +95,8 @@ func (s *state) checkPVC(pvc *corev1.PersistentVolumeClaim) []Finding {
 		}
 		return append(earlier, s.checkUnbound(pvc)...)
 	}
-	return slices.Concat(earlier, s.checkExpansion(pvc), s.checkModification(pvc), s.checkZone(pvc), s.checkAttachments(pvc.Spec.VolumeName))
+	return slices.Concat(earlier, s.checkExpansion(pvc), s.checkModification(pvc), s.checkZone(pvc), s.checkAttachments(pvc.Spec.VolumeName),
+		s.checkUsage(pvc), s.checkPolicy(pvc))
 }
 
 // checkZone finds a volume that no node can attach.
@@ -173,8 +168,8 @@ func (s *state) checkUnbound(pvc *corev1.PersistentVolumeClaim) []Finding {
 }
 
 func (s *state) noClass(pvc *corev1.PersistentVolumeClaim) Finding {
-	problem := fmt.Sprintf("The PVC names the StorageClass %s, which does not exist.", className(pvc))
-	if className(pvc) == "" {
+	problem := fmt.Sprintf("The PVC names the StorageClass %s, which does not exist.", plugin.ClassName(pvc))
+	if plugin.ClassName(pvc) == "" {
 		problem = "The PVC has no StorageClass, and no PersistentVolume matches it."
 	}
 	advice := "Create a StorageClass for " + s.driver + "."

@@ -79,11 +79,14 @@ func (d doctor) read(ctx context.Context, installation bool) (*state, error) {
 		metav1.ListOptions{FieldSelector: "metadata.name=" + controllerName})
 	s.nodePlugins = list[*corev1.Pod](ctx, r, "the node plugin's pods", core.Pods("").List, metav1.ListOptions{LabelSelector: nodePluginSelector})
 	events := list[*corev1.Event](ctx, r, "events", core.Events(d.namespace).List, all).items
-	s.volumeMoves = list[*v1alpha1.VolumeMove](ctx, r, "VolumeMoves", d.listVolumeMoves, all)
+	s.volumeMoves = list[*v1alpha1.VolumeMove](ctx, r, "VolumeMoves", typed[v1alpha1.VolumeMoveList](d, "volumemoves", d.namespace), all)
 	s.records = move.IndexOf(s.volumes.items)
 
 	// The rest is read only if a check needs it.
-	if slices.ContainsFunc(s.volumeMoves.items, needsManager) {
+	if s.namesPolicy() {
+		s.policies = list[*v1alpha1.VolumePolicy](ctx, r, "VolumePolicies", typed[v1alpha1.VolumePolicyList](d, "volumepolicies", ""), all)
+	}
+	if s.namesPolicy() || slices.ContainsFunc(s.volumeMoves.items, needsManager) {
 		s.managerLeases = list[*coordinationv1.Lease](ctx, r, "the manager's Lease", d.kube.CoordinationV1().Leases(s.driverNamespace()).List,
 			metav1.ListOptions{FieldSelector: "metadata.name=" + managerLease})
 	}
@@ -98,6 +101,9 @@ func (d doctor) read(ctx context.Context, installation bool) (*state, error) {
 		d.readTemporaries(ctx, r, s)
 	}
 	s.link(events)
+	if slices.ContainsFunc(s.pvcs.items, s.isIdle) {
+		s.workloads = d.readWorkloads(ctx, r)
+	}
 	s.lacksAttributesAPI = lacksAttributesAPI(ctx, d.kube, s.pvcs.items)
 	s.skipped = r.skipped
 	return s, r.err
@@ -137,11 +143,14 @@ func (d doctor) custom(resource schema.GroupVersionResource, namespace string) f
 	}
 }
 
-func (d doctor) listVolumeMoves(ctx context.Context, options metav1.ListOptions) (*v1alpha1.VolumeMoveList, error) {
-	page, err := d.custom(v1alpha1.GroupVersion().WithResource("volumemoves"), d.namespace)(ctx, options)
-	if err != nil {
-		return nil, err
+// typed lists one of the project's own kinds.
+func typed[L any](d doctor, resource, namespace string) func(context.Context, metav1.ListOptions) (*L, error) {
+	return func(ctx context.Context, options metav1.ListOptions) (*L, error) {
+		page, err := d.custom(v1alpha1.GroupVersion().WithResource(resource), namespace)(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		converted := new(L)
+		return converted, runtime.DefaultUnstructuredConverter.FromUnstructured(page.UnstructuredContent(), converted)
 	}
-	moves := &v1alpha1.VolumeMoveList{}
-	return moves, runtime.DefaultUnstructuredConverter.FromUnstructured(page.UnstructuredContent(), moves)
 }

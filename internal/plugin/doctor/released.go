@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
@@ -13,12 +14,31 @@ import (
 // deletionGrace is how long a released volume may take to be deleted without an error.
 const deletionGrace = 5 * time.Minute
 
+// reclaimByDeleting is the patch that has a released PV deleted with its volume.
+const reclaimByDeleting = `{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}`
+
 func (s *state) released(pv *corev1.PersistentVolume) bool {
 	return (pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed) && s.serves(pv) && !move.IsTemporary(pv)
 }
 
 func (s *state) awaitsDeletion(pv *corev1.PersistentVolume) bool {
 	return s.released(pv) && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+}
+
+// volumeID is the same for every form of a handle.
+func volumeID(pv *corev1.PersistentVolume) string {
+	switch {
+	case pv.Spec.CSI != nil:
+		return path.Base(pv.Spec.CSI.VolumeHandle)
+	case pv.Spec.AWSElasticBlockStore != nil:
+		return path.Base(pv.Spec.AWSElasticBlockStore.VolumeID)
+	}
+	return ""
+}
+
+// sharesVolume recognises a PV whose volume was imported again under a static PV. Reclaiming it would delete that one's data.
+func (s *state) sharesVolume(pv *corev1.PersistentVolume) bool {
+	return s.pvsOfVolume[volumeID(pv)] > 1
 }
 
 // checkDeletion warns of a volume that should be gone. It blocks no pod, but it is billed.
@@ -63,6 +83,8 @@ func (s *state) checkEarlierVolumes(pvc *corev1.PersistentVolumeClaim) (findings
 			f.Problem = fmt.Sprintf("The PVC asks for PersistentVolume %s, which is Released, and still reserved for an earlier PVC of this name.", pv.Name)
 		case pvc.Spec.DataSourceRef != nil || pvc.Spec.DataSource != nil:
 			continue // It was restored on purpose.
+		case s.sharesVolume(pv):
+			continue
 		}
 		findings = append(findings, f)
 	}

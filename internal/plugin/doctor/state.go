@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/move"
+	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
@@ -55,6 +57,14 @@ type state struct {
 	records       move.Index
 	temporaries   []temporary
 
+	policies  listing[*v1alpha1.VolumePolicy]
+	workloads workloads
+
+	// usages and described are keyed by the name of the PV, and regions by that of the backend.
+	usages    plugin.Usages
+	described map[string]inventory.Volume
+	regions   map[string]string
+
 	events map[types.UID][]*corev1.Event
 	// users holds the pods that name a PVC and have not ended.
 	users map[types.NamespacedName][]*corev1.Pod
@@ -62,6 +72,8 @@ type state struct {
 	attachmentsOf map[string][]*storagev1.VolumeAttachment
 	// retained holds the Released PVs that no move accounts for and nothing will delete, under the name of their former PVC.
 	retained map[types.NamespacedName][]*corev1.PersistentVolume
+	// pvsOfVolume counts the PVs, of any driver, that name a volume id.
+	pvsOfVolume map[string]int
 	// lacksAttributesAPI is true before Kubernetes 1.34, the first release with VolumeAttributesClasses in storage.k8s.io/v1.
 	lacksAttributesAPI bool
 
@@ -94,8 +106,9 @@ func (s *state) link(events []*corev1.Event) {
 			s.users[key] = append(s.users[key], pod)
 		}
 	}
-	s.retained = map[types.NamespacedName][]*corev1.PersistentVolume{}
+	s.retained, s.pvsOfVolume = map[types.NamespacedName][]*corev1.PersistentVolume{}, map[string]int{}
 	for _, pv := range s.volumes.items {
+		s.pvsOfVolume[volumeID(pv)]++
 		if ref := pv.Spec.ClaimRef; ref != nil && ref.UID != "" && s.released(pv) && !s.awaitsDeletion(pv) && s.records.ByVolume[pv.Name] == nil {
 			key := types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
 			s.retained[key] = append(s.retained[key], pv)

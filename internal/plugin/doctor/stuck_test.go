@@ -36,6 +36,7 @@ func TestTheOnlyNodeOfAZoneIsDead(t *testing.T) {
 func (w *world) earlier(policy corev1.PersistentVolumeReclaimPolicy) *corev1.PersistentVolume {
 	pv := w.pv.DeepCopy()
 	pv.Name, pv.UID, pv.Spec.ClaimRef.UID, pv.Spec.PersistentVolumeReclaimPolicy = "old", "old", "earlier", policy
+	pv.Spec.CSI.VolumeHandle = "vol-0"
 	pv.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumeReleased, LastPhaseTransitionTime: new(ago(time.Second))}
 	w.more = append(w.more, pv)
 	return pv
@@ -123,5 +124,17 @@ func TestARestoreIsBlamedOnItsSnapshot(t *testing.T) {
 		{"ready", restore("backup", true, ""), "note data Waiting", []string{"is being created"}},
 		{"misspelt", restore("bakup", true, ""), "fault data SnapshotUnusable", []string{"bakup, which does not exist"}},
 		{"not to be read", func(w *world) { restore("backup", false, "")(w); w.forbidden = []string{"volumesnapshots"} }, "fault data OperationFailed", nil},
+	})
+}
+
+func TestTheAdviceForADeadNodeKnowsOfFailover(t *testing.T) {
+	const want = "fault data NoReadyNode, fault data NodeDown"
+	expectFindings(t, []situation{
+		{"off", (*world).killNodeA, want, []string{"kubectl taint node a", "manager.failover.enabled"}},
+		{"on", func(w *world) { w.killNodeA(); w.manager("--enable-failover") }, want, []string{"The manager taints the node"}},
+		{"done", func(w *world) {
+			w.killNodeA()
+			w.a.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeOutOfService}}
+		}, want, []string{"is tainted out-of-service"}},
 	})
 }

@@ -203,5 +203,5 @@ func (s *state) check(sub subject) (findings []Finding) {
 		// A controller that is down reports no failure, and would leave only the advice to wait.
 		findings = append(findings, s.checkController()...)
 	}
-	return findings
+	return append(findings, s.checkWaste(sub)...)
 }

@@ -7,20 +7,11 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zonal-csi/zonal/internal/cause"
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
-)
-
-const (
-	managerLease = "zonal-manager"
-	// managerGrace allows for a change of leader, and for a clock that differs from the cluster's.
-	managerGrace = time.Minute
 )
 
 func adviceVolumeMove(namespace, name string) string {
@@ -130,50 +121,8 @@ func (s *state) whyUnserved(vm *v1alpha1.VolumeMove) (why, advice string) {
 	if !needsManager(vm) {
 		return "", ""
 	}
-	if why, advice = s.whyNoManager(); why == "" && vm.Status.Phase == "" && s.olderThan(vm.CreationTimestamp, managerGrace) {
-		return "no manager has seen it in " + s.age(vm.CreationTimestamp), s.adviceManagerLogs()
+	if why, advice = s.whyNoManager(volumeMoves); why == "" && vm.Status.Phase == "" && s.olderThan(vm.CreationTimestamp, managerGrace) {
+		return "no manager has seen it in " + s.age(vm.CreationTimestamp), s.adviceManagerLogs(volumeMoves)
 	}
 	return why, advice
-}
-
-func (s *state) whyNoManager() (why, advice string) {
-	args := managerArgs(s.controllers.items)
-	if len(s.controllers.items) > 0 && args == nil {
-		return "the controller has no manager with --enable-volume-moves",
-			"Turn volume moves on: add the kustomize components manager and volume-moves, or set manager.volumeMoves.enabled in Helm or the ZonalDriver."
-	}
-	for _, lease := range s.managerLeases.items {
-		if renewed := lease.Spec.RenewTime; renewed != nil && s.olderThan(metav1.Time(*renewed), managerGrace) && !slices.Contains(args, "--leader-elect=false") {
-			return "no manager has renewed its Lease for " + s.age(metav1.Time(*renewed)), s.adviceManagerLogs()
-		}
-	}
-	return "", ""
-}
-
-func (s *state) adviceManagerLogs() string {
-	return fmt.Sprintf("Check that the manager runs with --enable-volume-moves, and see `kubectl logs -n %s -l app=%s -c manager`.", s.driverNamespace(), controllerName)
-}
-
-// managerArgs returns the arguments of the manager that serves moves, or nil if there is none.
-func managerArgs(controllers []*appsv1.Deployment) []string {
-	for _, d := range controllers {
-		if i := slices.IndexFunc(d.Spec.Template.Spec.Containers, servesMoves); i >= 0 {
-			return d.Spec.Template.Spec.Containers[i].Args
-		}
-	}
-	return nil
-}
-
-func servesMoves(c corev1.Container) bool {
-	return slices.ContainsFunc(c.Args, func(arg string) bool {
-		name, value, _ := strings.Cut(arg, "=")
-		return name == "--enable-volume-moves" && value != "false"
-	})
-}
-
-func (s *state) driverNamespace() string {
-	if len(s.controllers.items) == 1 {
-		return s.controllers.items[0].Namespace
-	}
-	return metav1.NamespaceSystem
 }

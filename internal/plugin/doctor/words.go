@@ -46,10 +46,20 @@ func counted(n int, noun string) string {
 }
 
 func plural(noun string) string {
+	if stem, found := strings.CutSuffix(noun, "cy"); found {
+		return stem + "cies"
+	}
 	if strings.HasSuffix(noun, "s") {
 		return noun + "es"
 	}
 	return noun + "s"
+}
+
+func inBytes(n int64) string {
+	if n < 1<<30 {
+		return fmt.Sprint(n>>20, " MiB")
+	}
+	return fmt.Sprintf("%.1f GiB", float64(n)/(1<<30))
 }
 
 func about(kind string, object metav1.Object) Object {
