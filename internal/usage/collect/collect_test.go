@@ -134,6 +134,35 @@ func TestOnlyTheDriversFilesystemsAreReported(t *testing.T) {
 	}
 }
 
+func TestOtherMountsOfAVolumeAddNothing(t *testing.T) {
+	k, c := newKubelet(t), newCollector(ours)
+	staging := k.stage("ext4", 32<<20)
+	bind := func(source, target string) {
+		target = filepath.Join(k.dir, target)
+		testutil.NoError(t, errors.Join(os.MkdirAll(source, 0o750), os.MkdirAll(target, 0o750)))
+		k.mount(source, target, "", unix.MS_BIND)
+	}
+	bind(staging, "client/csi/node/ebs/per-alloc/alloc/data/rw-file-system-single-node-writer") // Nomad's
+	k.expect(c)
+	bind(filepath.Join(k.publish(staging, "pod", "pv", ours, volumeID), "data"), "pods/pod/volume-subpaths/pv/container/0")
+	k.expect(c, Volume{k.df("pv", staging), volumeID})
+}
+
+func TestFullFilesystemIsAtAHundredPercent(t *testing.T) {
+	k := newKubelet(t)
+	for name, size := range map[string]int64{"ext4": 32 << 20, "xfs": 320 << 20} {
+		file := testutil.Must(os.Create(filepath.Join(k.publish(k.stage(name, size), "pod", name, ours, volumeID), "file")))
+		for written := int64(0); unix.Fallocate(int(file.Fd()), 0, written, 256<<10) == nil; {
+			written += 256 << 10
+		}
+		testutil.NoError(t, file.Close())
+	}
+	got, err := newCollector(ours).Volumes(t.Context())
+	if err != nil || len(got) != 2 || got[0].Bytes.Percent() != 100 || got[1].Bytes.Percent() != 100 {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+}
+
 func TestReadOnlyMeansThatNoPodCanWrite(t *testing.T) {
 	k, c := newKubelet(t), newCollector(ours)
 	staging := k.stage("ext4", 32<<20)
