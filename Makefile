@@ -14,7 +14,7 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 export ZONAL_BIN := $(CURDIR)/bin
 # The filesystem tools live in sbin, which many users' PATH lacks.
-export PATH := $(TOOLS):$(DEPS)/helm/bin:$(PATH):/usr/sbin:/sbin
+export PATH := $(TOOLS):$(DEPS)/helm/bin:$(DEPS)/promtool/usr/bin:$(PATH):/usr/sbin:/sbin
 
 .PHONY: help build driver demo test lint generate check-generated deps clean
 
@@ -32,7 +32,7 @@ demo: driver ## Take a volume through its life on the simulator (all of it as ro
 	@go build -o bin/demo ./tests/demo
 	@bin/demo
 
-test: build $(if $(shell command -v micromamba),$(DEPS)/helm) ## Run the tests that need no cluster (all of them as root)
+test: build $(if $(shell command -v micromamba),$(DEPS)/helm) $(if $(shell command -v apt-get),$(DEPS)/promtool) ## Run the tests that need no cluster (all of them as root)
 	@hack/test.sh $(filter-out tests/e2e,$(MODULES))
 
 lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint on all code
@@ -56,7 +56,7 @@ check-generated: generate ## Fail if that changes what git has
 	@git diff --exit-code -- pkg/cloud/mock pkg/apis deploy/operator deploy/olm $(MOVE_CRD_FOLDERS) || \
 		{ echo "Generated files were out of date: commit what make generate wrote" >&2; exit 1; }
 
-deps: $(addprefix $(DEPS)/,helm kubernetes runtime busybox postgresql qemu kernel moto) ## Fetch now what other targets would fetch later
+deps: $(addprefix $(DEPS)/,helm promtool kubernetes runtime busybox postgresql qemu kernel moto) ## Fetch now what other targets would fetch later
 	@for module in $(MODULES); do go -C $$module mod download || exit 1; done
 
 clean: ## Remove what was built and fetched
@@ -75,6 +75,10 @@ $(TOOLS)/controller-gen: tools/pinned/controller-gen/go.mod
 
 $(DEPS)/helm:
 	hack/fetch.sh conda $@ kubernetes-helm=4.2.0
+
+# Debian 12 has no package of that name, and conda-forge's prometheus lacks the program.
+$(DEPS)/promtool:
+	hack/fetch.sh deb-only $@ promtool 2>/dev/null || hack/fetch.sh deb-only $@ prometheus
 
 $(DEPS)/busybox:
 	hack/fetch.sh deb $@ busybox-static

@@ -15,7 +15,7 @@ fi
 if [ "$(id -u)" != 0 ] || [ ! -w /dev/loop-control ] || ! unshare -mnp --fork true 2>/dev/null; then
 	lack "root, with loop devices and namespaces: the tests on real disks and csi-sanity are skipped"
 fi
-for tool in blkid mkfs.ext4 mkfs.xfs mkfs.btrfs cryptsetup strace helm; do
+for tool in blkid mkfs.ext4 mkfs.xfs mkfs.btrfs cryptsetup strace helm promtool; do
 	command -v "$tool" >/dev/null || lack "$tool: the tests that use it are skipped"
 done
 if [ -n "$missing" ] && [ -n "${CI:-}" ]; then

@@ -88,3 +88,168 @@ groups:
         annotations:
           summary: "Some NVMe statistics cannot be read on {{ $labels.instance_id }}."
           description: The node plugin's log names the volume and the cause.
+  # These leave out the node's labels, so that an alert outlives a restart of the node plugin or a move of the pod.
+  - name: zonal-usage
+    rules:
+      - alert: ZonalVolumeNearlyFull
+        expr: |-
+          max by (persistentvolume, volume_id) (
+            zonal_volume_used_bytes / zonal_volume_capacity_bytes unless zonal_volume_read_only == 1
+          ) > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "PV {{ $labels.persistentvolume }} is {{ $value | humanizePercentage }} full."
+          description: Expand its PVC, or free some space. kubectl zonal volumes names the PVC.
+      # df shows 100% from here. Writes fail before the last block is used.
+      - alert: ZonalVolumeFull
+        expr: |-
+          max by (persistentvolume, volume_id) (
+            zonal_volume_used_bytes / zonal_volume_capacity_bytes unless zonal_volume_read_only == 1
+          ) > 0.99
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "PV {{ $labels.persistentvolume }} is full."
+          description: Expand its PVC, or free some space. kubectl zonal volumes names the PVC.
+      - alert: ZonalVolumeLowOnInodes
+        expr: |-
+          max by (persistentvolume, volume_id) (
+            zonal_volume_used_inodes / zonal_volume_capacity_inodes unless zonal_volume_read_only == 1
+          ) > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "PV {{ $labels.persistentvolume }} has used {{ $value | humanizePercentage }} of its inodes."
+          description: Expand its PVC, which adds inodes, or delete files.
+      - alert: ZonalVolumeOutOfInodes
+        expr: |-
+          max by (persistentvolume, volume_id) (
+            zonal_volume_used_inodes / zonal_volume_capacity_inodes unless zonal_volume_read_only == 1
+          ) > 0.99
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "PV {{ $labels.persistentvolume }} is out of inodes."
+          description: Expand its PVC, which adds inodes, or delete files.
+      # The rate is that of the used bytes, since an expansion would distort that of the free bytes.
+      - alert: ZonalVolumeFillingFast
+        expr: |-
+          min by (persistentvolume, volume_id) (
+            (zonal_volume_capacity_bytes - zonal_volume_used_bytes) / (deriv(zonal_volume_used_bytes[1h]) > 0)
+              and zonal_volume_used_bytes / zonal_volume_capacity_bytes > 0.5
+              unless zonal_volume_read_only == 1
+          ) < 4 * 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "PV {{ $labels.persistentvolume }} will be full in {{ $value | humanizeDuration }}, at the last hour's rate."
+          description: Find what writes to it, or expand its PVC by enough to last, since EC2 allows four modifications in 24 hours.
+  # Other programs serve controller-runtime's metrics too. The name of the Lease tells the manager's from theirs.
+  - name: zonal-manager
+    rules:
+      # The second half is for pods that are gone, and for a scrape configuration with other names.
+      - alert: ZonalManagerDown
+        expr: |-
+          max(up{job="ebs-csi-controller-manager"} or up{service="ebs-csi-controller-manager"}) == 0
+            or (
+              max(max_over_time(leader_election_master_status{name="zonal-manager"}[1h]))
+                unless max(leader_election_master_status{name="zonal-manager"})
+            )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of zonal-manager can be scraped.
+          description: Without it nothing is expanded, failed over or moved. Check the container manager in the controller's pods.
+      - alert: ZonalManagerHasNoLeader
+        expr: max(leader_election_master_status{name="zonal-manager"}) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of zonal-manager is the leader.
+          description: Without one nothing is expanded, failed over or moved. Check the Lease zonal-manager, and the manager's log.
+      # The range is longer than controller-runtime's longest backoff, which is 1,000 s.
+      - alert: ZonalManagerReconcileErrors
+        expr: |-
+          sum by (controller) (
+            rate(controller_runtime_reconcile_errors_total[20m])
+              and on (job, instance) leader_election_master_status{name="zonal-manager"}
+          ) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The manager's controller {{ $labels.controller }} keeps failing."
+          description: The manager's log names the object and the cause.
+      # Automatic expansion and failover are not reconcilers, so their errors show only here.
+      - alert: ZonalManagerRequestsFailing
+        expr: |-
+          sum by (code) (
+            rate(rest_client_requests_total{code=~"401|403|5..|<error>"}[5m])
+              and on (job, instance) leader_election_master_status{name="zonal-manager"}
+          ) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The manager's requests to Kubernetes keep failing with {{ $labels.code }}."
+          description: The manager's log names the request. For 403, check its roles, and the namespace's quota and admission policies.
+      # The value is the time left, or -1 if there is no forecast.
+      - alert: ZonalAutoExpandBlocked
+        expr: |-
+          min by (namespace, persistentvolumeclaim, policy, reason) (
+            zonal_auto_expand_problem * on (job, instance, namespace, persistentvolumeclaim) group_left zonal_auto_expand_time_left_seconds
+              or -zonal_auto_expand_problem
+          )
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The manager cannot keep PVC {{ $labels.namespace }}/{{ $labels.persistentvolumeclaim }} from filling:
+            {{ $labels.reason }}.{{ if ge $value 0.0 }} Time left: {{ $value | humanizeDuration }}.{{ end }}
+          description: The PVC's events give the details.
+      # It has no reason label, since a change of reason would start the wait again.
+      - alert: ZonalAutoExpandOutOfTime
+        expr: min by (namespace, persistentvolumeclaim) (zonal_auto_expand_time_left_seconds) < 4 * 3600
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            PVC {{ $labels.namespace }}/{{ $labels.persistentvolumeclaim }} will be full in {{ $value | humanizeDuration }},
+            and the manager cannot prevent it.
+          description: The PVC's events say why. Raise the limit that they name, free some space, or slow the writer.
+      - alert: ZonalAutoExpandUnwatchedPVCs
+        expr: max by (policy, reason) (zonal_auto_expand_unwatched_pvcs) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} PVCs of the VolumePolicy {{ $labels.policy }} will not be expanded: {{ $labels.reason }}."
+          description: >-
+            For PolicyNotFound, create the policy or correct the annotation. For UsageUnknown, the policy's status names a
+            node whose usage port the manager cannot reach.
+      # A terminated instance's Node can be deleted before a scrape sees it tainted.
+      - alert: ZonalNodeFailedOver
+        expr: sum(increase(zonal_failover_taints_total[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: The manager has tainted a node out-of-service, since its instance is stopped or terminated.
+          description: Its pods and volumes move to other nodes. The Node's events name the instance.
+      - alert: ZonalNodeStillTainted
+        expr: max(zonal_failover_nodes{state="tainted"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} nodes still have the manager's out-of-service taint."
+          description: Start their instances, or delete the Nodes.
+      - alert: ZonalFailoverWaiting
+        expr: max(zonal_failover_nodes{state="waiting"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} stopped nodes wait for failover."
+          description: Their pods are down. The manager handles only so many nodes at once, so see what holds up those that it has tainted.
+      - alert: ZonalNodeUnreachable
+        expr: max(zonal_failover_nodes{state="unreachable"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} nodes are not Ready, and are not known to be stopped."
+          description: The manager never taints an instance that may be running. If it has hung, stop it, and failover follows.
