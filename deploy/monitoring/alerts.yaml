@@ -224,7 +224,7 @@ groups:
           summary: "{{ $value }} PVCs of the VolumePolicy {{ $labels.policy }} will not be expanded: {{ $labels.reason }}."
           description: >-
             For PolicyNotFound, create the policy or correct the annotation. For UsageUnknown, the policy's status names a
-            node whose usage port the manager cannot reach.
+            node and the cause.
       # A terminated instance's Node can be deleted before a scrape sees it tainted.
       - alert: ZonalNodeFailedOver
         expr: sum(increase(zonal_failover_taints_total[15m])) > 0

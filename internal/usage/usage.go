@@ -13,6 +13,8 @@ const (
 type Report struct {
 	// Filesystems has one entry for each PV that is mounted for a pod, unless it is a raw block volume or does not respond.
 	Filesystems []Filesystem `json:"filesystems"`
+	// Unresponsive names the PVs whose filesystem did not respond in time, which would otherwise look unmounted.
+	Unresponsive []string `json:"unresponsive,omitempty"`
 }
 
 // Filesystem is the usage of one volume.

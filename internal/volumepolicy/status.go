@@ -55,7 +55,7 @@ const (
 	FilesystemNotExpanded Problem = "FilesystemNotExpanded"
 	// VolumeUnknown means that the volume could not be read from EC2.
 	VolumeUnknown Problem = "VolumeUnknown"
-	// UsageUnknown means that the volume's node plugin does not answer. It is not recorded on the PVC.
+	// UsageUnknown means that the volume's node plugin or its filesystem does not respond. It is not recorded on the PVC.
 	UsageUnknown Problem = "UsageUnknown"
 	// PolicyNotFound means that the annotation names no VolumePolicy. It is not recorded either.
 	PolicyNotFound Problem = "PolicyNotFound"

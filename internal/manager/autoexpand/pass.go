@@ -3,6 +3,7 @@ package autoexpand
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -138,6 +139,9 @@ func (w *watchedPVC) findUsage(nodes []string, reports map[string]*nodeReport) (
 	for _, node := range nodes {
 		report := reports[node]
 		w.unknown = cmp.Or(w.unknown, report.err)
+		if slices.Contains(report.Unresponsive, w.status.Volume) {
+			w.unknown = fmt.Errorf("node %s: the filesystem does not respond", node)
+		}
 		for i, fs := range report.Filesystems {
 			if fs.PersistentVolume == w.status.Volume && !fs.ReadOnly && fs.Bytes.Capacity() > 0 {
 				w.unknown = nil

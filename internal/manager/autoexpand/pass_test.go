@@ -1,6 +1,7 @@
 package autoexpand
 
 import (
+	"context"
 	"errors"
 	"math"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/usage"
 	"github.com/zonal-csi/zonal/internal/volumepolicy"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 	"github.com/zonal-csi/zonal/pkg/cloud"
@@ -221,6 +223,17 @@ func TestRefusedRequestIsNoModification(t *testing.T) {
 	h.wantProblem(volumepolicy.ExpansionNotAllowed, "a webhook says no")
 	if len(h.status().Modifications) > 0 || len(h.events) != 1 {
 		t.Errorf("%+v, with the events %q", h.status(), h.events)
+	}
+}
+
+func TestUnresponsiveFilesystemIsNotTakenForUnmounted(t *testing.T) {
+	h := newHarness(t)
+	h.controller.readUsage = func(context.Context, string) (usage.Report, error) {
+		return usage.Report{Unresponsive: []string{"pv"}}, nil
+	}
+	h.run(time.Minute)
+	if c := h.policy.Status.Conditions[0]; c.Reason != string(volumepolicy.UsageUnknown) || !strings.Contains(c.Message, "node a: the filesystem does not respond") {
+		t.Errorf("the condition is %+v", c)
 	}
 }
 

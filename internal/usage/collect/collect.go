@@ -4,6 +4,7 @@ package collect
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -42,48 +43,60 @@ func New(driver string, m *mounter.Mounter) *Collector {
 
 // Volumes returns the volumes that respond, sorted by the name of their PV.
 func (c *Collector) Volumes(ctx context.Context) ([]Volume, error) {
+	volumes, _, err := c.collect(ctx)
+	return volumes, err
+}
+
+func (c *Collector) collect(ctx context.Context) (volumes []Volume, unresponsive []string, err error) {
 	select {
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, nil, ctx.Err()
 	}
 	found, err := findPublished(c.driver)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return c.readAll(found), nil
+	volumes, unresponsive = c.readAll(found)
+	return volumes, unresponsive, nil
 }
 
 // readAll reads in parallel. It neither repeats nor waits for a read that an earlier collection gave up on.
-func (c *Collector) readAll(found map[string]published) []Volume {
+func (c *Collector) readAll(found map[string]published) (volumes []Volume, unresponsive []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
-	results, started := make(chan *Volume, len(found)), 0
+	type result struct {
+		name   string
+		volume *Volume
+	}
+	results, started := make(chan result, len(found)), 0
 	for name, pv := range found {
 		if _, stalled := c.reading.LoadOrStore(name, true); stalled {
-			klog.V(2).InfoS("Leaving a volume out of the usage report", "volume", pv.volumeID, "reason", "its device does not respond")
 			continue
 		}
 		started++
 		go func() {
 			volume := c.read(ctx, pv)
 			c.reading.Delete(name)
-			results <- volume
+			results <- result{name, volume}
 		}()
 	}
-	var volumes []Volume
+	unanswered := maps.Clone(found)
 	for ; started > 0 && ctx.Err() == nil; started-- {
 		select {
-		case volume := <-results:
-			if volume != nil {
-				volumes = append(volumes, *volume)
+		case r := <-results:
+			if delete(unanswered, r.name); r.volume != nil {
+				volumes = append(volumes, *r.volume)
 			}
 		case <-ctx.Done():
 		}
 	}
+	for _, pv := range unanswered {
+		klog.V(2).InfoS("Cannot read the usage of a volume", "volume", pv.volumeID, "reason", "its device does not respond")
+	}
 	slices.SortFunc(volumes, func(a, b Volume) int { return strings.Compare(a.PersistentVolume, b.PersistentVolume) })
-	return volumes
+	return volumes, slices.Sorted(maps.Keys(unanswered))
 }
 
 // read tries each pod's mount, since any of them may have been unmounted by now. It returns nil if none can be read.
@@ -109,8 +122,8 @@ func countsOf(u mounter.Usage) usage.Counts {
 
 // Report is Volumes as other programs read it.
 func (c *Collector) Report(ctx context.Context) (usage.Report, error) {
-	volumes, err := c.Volumes(ctx)
-	report := usage.Report{Filesystems: make([]usage.Filesystem, len(volumes))}
+	volumes, unresponsive, err := c.collect(ctx)
+	report := usage.Report{Filesystems: make([]usage.Filesystem, len(volumes)), Unresponsive: unresponsive}
 	for i, volume := range volumes {
 		report.Filesystems[i] = volume.Filesystem
 	}

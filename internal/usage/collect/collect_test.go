@@ -214,6 +214,18 @@ func TestReadsAndUnpublishingDoNotDisturbEachOther(t *testing.T) {
 	}
 }
 
+func TestReportNamesAStalledVolumeButNotOneThatFails(t *testing.T) {
+	k, c := newKubelet(t), newCollector(ours)
+	staging := k.stage("ext4", 32<<20)
+	k.publish(staging, "pod", "stalled", ours, volumeID)
+	c.reading.Store("stalled", true)
+	k.mount("tmpfs", k.publish(staging, "pod", "covered", ours, volumeID), "tmpfs", 0)
+	report, err := c.Report(t.Context())
+	if text := string(testutil.Must(json.Marshal(report))); err != nil || text != `{"filesystems":[],"unresponsive":["stalled"]}` {
+		t.Fatalf("got %s, %v", text, err)
+	}
+}
+
 func TestStalledDeviceDelaysOneReportAndHoldsOneRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, recovered := newCollector(ours), make(chan struct{})
@@ -228,8 +240,8 @@ func TestStalledDeviceDelaysOneReportAndHoldsOneRead(t *testing.T) {
 		found := map[string]published{"stalled": {"stalled", "vol-1", []string{"a", "b"}, true}, "well": {"well", "vol-2", []string{"c"}, true}}
 		began := time.Now()
 		for range 100 {
-			if got := c.readAll(found); len(got) != 1 || got[0].ID != "vol-2" {
-				t.Errorf("got %+v", got)
+			if got, unresponsive := c.readAll(found); len(got) != 1 || got[0].ID != "vol-2" || !slices.Equal(unresponsive, []string{"stalled"}) {
+				t.Errorf("got %+v, and %q unresponsive", got, unresponsive)
 			}
 		}
 		if waited := time.Since(began); waited != readTimeout || stalledReads.Load() != 1 {
@@ -237,8 +249,8 @@ func TestStalledDeviceDelaysOneReportAndHoldsOneRead(t *testing.T) {
 		}
 		close(recovered)
 		synctest.Wait()
-		if got := c.readAll(found); len(got) != 2 {
-			t.Errorf("after the recovery got %+v", got)
+		if got, unresponsive := c.readAll(found); len(got) != 2 || len(unresponsive) > 0 {
+			t.Errorf("after the recovery got %+v, and %q unresponsive", got, unresponsive)
 		}
 	})
 }
