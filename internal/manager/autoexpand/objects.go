@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -22,8 +23,9 @@ import (
 )
 
 const (
-	nodePluginSelector = "app=ebs-csi-node"
-	inTreeProvisioner  = "kubernetes.io/aws-ebs"
+	// The chart's additionalDaemonSets add their name to this label's value, and a selector cannot match a prefix.
+	appLabel, nodePluginApp = "app", "ebs-csi-node"
+	inTreeProvisioner       = "kubernetes.io/aws-ebs"
 )
 
 // pvc is the zero value for a PVC that is left alone whatever its policy.
@@ -68,6 +70,9 @@ type attachment struct{ volume, node string }
 type nodePlugin struct{ node, url string }
 
 func nodePluginOf(pod *corev1.Pod) nodePlugin {
+	if !strings.HasPrefix(pod.Labels[appLabel]+"-", nodePluginApp+"-") {
+		return nodePlugin{}
+	}
 	for _, container := range pod.Spec.Containers {
 		for _, port := range container.Ports {
 			if port.Name == usage.PortName && pod.Status.PodIP != "" && pod.Status.Phase == corev1.PodRunning {
@@ -125,7 +130,7 @@ func newInformers(kube kubernetes.Interface, driver, namespace string) *informer
 			}
 			return attachment{ptr.Deref(a.Spec.Source.PersistentVolumeName, ""), a.Spec.NodeName}
 		}),
-		nodePlugins: informer.New(core.Pods(namespace), nodePluginSelector, &corev1.Pod{}, nodePluginOf),
+		nodePlugins: informer.New(core.Pods(namespace), appLabel, &corev1.Pod{}, nodePluginOf),
 		quotas:      informer.New(core.ResourceQuotas(""), "", &corev1.ResourceQuota{}, quotaOf),
 		limitRanges: informer.New(core.LimitRanges(""), "", &corev1.LimitRange{}, limitRangeOf),
 	}
