@@ -3,7 +3,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     controller-gen.kubebuilder.io/version: v0.22.0
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: volumepolicies.zonal-csi.github.io
 spec:
   group: zonal-csi.github.io

@@ -16,6 +16,7 @@ const VolumePolicyAnnotation = "zonal-csi.github.io/volume-policy"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
 // +kubebuilder:subresource:status
+// +kubebuilder:metadata:annotations={"argocd.argoproj.io/sync-options=Prune=false,Delete=false","kustomize.toolkit.fluxcd.io/prune=disabled"}
 // +kubebuilder:validation:XValidation:rule="self.metadata.name != 'none'",message="the name none is reserved for PVCs that want no policy"
 // +kubebuilder:printcolumn:name="Threshold",type=string,JSONPath=`.spec.autoExpand.threshold`
 // +kubebuilder:printcolumn:name="Max-Size",type=string,JSONPath=`.spec.autoExpand.maxSize`
