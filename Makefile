@@ -42,18 +42,19 @@ lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint on all code
 	done
 
 # Neither kustomize nor Helm reads a file outside its own folder.
-MOVE_CRD_FOLDERS := deploy/kubernetes/components/volume-moves deploy/helm/zonal/files
+CRD_COPIES := $(addsuffix /zonal-csi.github.io_volumemoves.yaml,deploy/kubernetes/components/volume-moves deploy/helm/zonal/files) \
+	$(addsuffix /zonal-csi.github.io_volumepolicies.yaml,deploy/kubernetes/components/volume-policies/add deploy/helm/zonal/files)
 
 generate: $(TOOLS)/mockgen $(TOOLS)/controller-gen ## Regenerate the mocks, the CRDs, their Go code, the OLM bundle and the chart's defaults
 	go generate ./...
 	$(TOOLS)/controller-gen object crd paths=./pkg/apis/... output:crd:dir=deploy/operator
-	for folder in $(MOVE_CRD_FOLDERS); do cp deploy/operator/zonal-csi.github.io_volumemoves.yaml $$folder/; done
+	for copy in $(CRD_COPIES); do cp deploy/operator/$${copy##*/} $$copy || exit 1; done
 	$(BUNDLE) --output $(CURDIR)/deploy/olm --version $(OLM_VERSION)
 	{ echo '# Generated from values.yaml by `make generate`. DO NOT EDIT.'; sed '/^ *#/d' deploy/helm/zonal/values.yaml; } \
 		>deploy/helm/zonal/files/defaults.yaml
 
 check-generated: generate ## Fail if that changes what git has
-	@git diff --exit-code -- pkg/cloud/mock pkg/apis deploy/operator deploy/olm $(MOVE_CRD_FOLDERS) || \
+	@git diff --exit-code -- pkg/cloud/mock pkg/apis deploy/operator deploy/olm deploy/helm/zonal/files $(CRD_COPIES) || \
 		{ echo "Generated files were out of date: commit what make generate wrote" >&2; exit 1; }
 
 deps: $(addprefix $(DEPS)/,helm promtool kubernetes runtime busybox postgresql qemu kernel moto) ## Fetch now what other targets would fetch later

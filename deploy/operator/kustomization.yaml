@@ -5,6 +5,7 @@ resources:
   - namespace.yaml
   - zonal-csi.github.io_zonaldrivers.yaml
   - zonal-csi.github.io_volumemoves.yaml
+  - zonal-csi.github.io_volumepolicies.yaml
   - rbac.yaml
   - deployment.yaml
   - service.yaml

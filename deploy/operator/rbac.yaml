@@ -33,9 +33,12 @@ rules:
       - ebs-external-provisioner-role
       - ebs-external-resizer-role
       - ebs-external-snapshotter-role
+      - zonal-auto-expand
+      - zonal-failover
       - zonal-volume-moves
       - zonal-volume-moves-edit
       - zonal-volume-moves-view
+      - zonal-volume-policies-view
     verbs: [get, update, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]
@@ -45,6 +48,8 @@ rules:
       - ebs-csi-provisioner-binding
       - ebs-csi-resizer-binding
       - ebs-csi-snapshotter-binding
+      - zonal-auto-expand
+      - zonal-failover
       - zonal-volume-moves
     verbs: [get, update, delete]
   - apiGroups: [storage.k8s.io]
@@ -137,6 +142,25 @@ rules:
   - apiGroups: [snapshot.storage.k8s.io]
     resources: [volumesnapshotcontents]
     verbs: [create, delete]
+
+  # What spec.manager.autoExpand grants besides, to the manager and to users.
+  - apiGroups: [zonal-csi.github.io]
+    resources: [volumepolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [zonal-csi.github.io]
+    resources: [volumepolicies/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [resourcequotas, limitranges]
+    verbs: [list, watch]
+
+  # What spec.manager.failover grants besides.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -203,11 +227,11 @@ rules:
     verbs: [list, watch, create]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles]
-    resourceNames: [ebs-csi-leases-role, ebs-csi-controller-scc, ebs-csi-node-scc, zonal-manager, zonal-volume-moves]
+    resourceNames: [ebs-csi-leases-role, ebs-csi-controller-scc, ebs-csi-node-scc, zonal-auto-expand, zonal-manager, zonal-volume-moves]
     verbs: [get, update, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings]
-    resourceNames: [ebs-csi-leases-rolebinding, ebs-csi-controller-scc, ebs-csi-node-scc, zonal-manager, zonal-volume-moves]
+    resourceNames: [ebs-csi-leases-rolebinding, ebs-csi-controller-scc, ebs-csi-node-scc, zonal-auto-expand, zonal-manager, zonal-volume-moves]
     verbs: [get, update, delete]
 
   # The operator watches this one Secret by a field selector, and may not change it.

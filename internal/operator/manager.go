@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,26 +28,44 @@ const movesUnderWay = "MovesUnderWay"
 
 func volumeMoves() schema.GroupVersionKind { return v1alpha1.GroupVersion().WithKind("VolumeMove") }
 
-// managerComponents returns the manager and its enabled features, which must follow the other components in this order.
-func managerComponents(spec v1alpha1.ManagerSpec, cluster facts) []string {
-	var features []string
-	if spec.VolumeMoves.Enabled && cluster.checkVolumeMoves() == nil {
-		features = append(features, "volume-moves")
-	}
-	if len(features) == 0 {
-		return nil
-	}
-	return append([]string{"manager"}, features...)
+func volumePolicies() schema.GroupVersionKind {
+	return v1alpha1.GroupVersion().WithKind("VolumePolicy")
 }
 
-func (f *facts) checkVolumeMoves() error {
-	switch {
-	case !f.snapshots:
-		return errors.New("spec.manager.volumeMoves needs the snapshot CRDs, which the cluster does not have")
-	case !f.volumeMoves:
-		return errors.New("spec.manager.volumeMoves needs the VolumeMove CRD: apply the operator's manifests again")
+// managerComponents returns the manager and its enabled features, which must follow the other components in this order.
+// The error names each feature that is left out, since the cluster lacks a kind that it needs.
+func managerComponents(spec v1alpha1.ManagerSpec, cluster facts) (components []string, leftOut error) {
+	const reinstall = " CRD: apply the operator's manifests again"
+	for _, feature := range []struct {
+		field, component string
+		enabled          bool
+		lacks            string
+	}{
+		{"volumeMoves", "volume-moves", spec.VolumeMoves.Enabled, cmp.Or(
+			unless(cluster.snapshots, "snapshot CRDs, which the cluster does not have"), unless(cluster.volumeMoves, "VolumeMove"+reinstall),
+		)},
+		{"autoExpand", "auto-expand", spec.AutoExpand.Enabled, unless(cluster.volumePolicies, "VolumePolicy"+reinstall)},
+		{"failover", "failover", spec.Failover.Enabled, ""},
+	} {
+		switch {
+		case !feature.enabled:
+		case feature.lacks != "":
+			leftOut = errors.Join(leftOut, fmt.Errorf("spec.manager.%s needs the %s", feature.field, feature.lacks))
+		default:
+			components = append(components, feature.component)
+		}
 	}
-	return nil
+	if len(components) > 0 {
+		components = slices.Insert(components, 0, "manager")
+	}
+	return components, leftOut
+}
+
+func unless(served bool, kinds string) string {
+	if served {
+		return ""
+	}
+	return kinds
 }
 
 // withoutCRDs drops those of the manager's features. They are installed with the operator, which may not write CRDs.

@@ -7,15 +7,21 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/diff"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/internal/usage"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
-const movesOn = "manager: {volumeMoves: {enabled: true}}"
+const (
+	movesOn       = "manager: {volumeMoves: {enabled: true}}"
+	allFeaturesOn = "manager: {volumeMoves: {enabled: true}, autoExpand: {enabled: true}, failover: {enabled: true}}"
+)
 
 func moveManifest(phase string) string {
 	return fmt.Sprintf("{apiVersion: zonal-csi.github.io/v1alpha1, kind: VolumeMove, metadata: {namespace: db, name: pg}, status: {phase: %q}}", phase)
@@ -38,6 +44,24 @@ func (c *cluster) expectManager(want bool) {
 	}
 }
 
+// expectFeatures looks at the flags, the roles and the node plugin's port, which must agree.
+func (c *cluster) expectFeatures(want ...string) {
+	c.Helper()
+	all := c.driverObjects()
+	for _, feature := range []string{"volume-moves", "auto-expand", "failover"} {
+		on := managerIn(all) != nil && slices.Contains(managerIn(all).Args, "--enable-"+feature+"=true")
+		may := slices.ContainsFunc(all, func(o *object) bool { return o.GetName() == "zonal-"+feature })
+		if on != slices.Contains(want, feature) || may != on {
+			c.Fatalf("%s is on: %t, and has a role: %t; want %q", feature, on, may, want)
+		}
+	}
+	_, node := pods(all)
+	serves := slices.ContainsFunc(node.Spec.Containers[0].Ports, func(p corev1.ContainerPort) bool { return p.Name == usage.PortName })
+	if serves != slices.Contains(want, "auto-expand") {
+		c.Fatalf("the node plugin serves usage: %t; want %q", serves, want)
+	}
+}
+
 func newClusterWithManager(t *testing.T) *cluster {
 	t.Helper()
 	c := newCluster(t, snapshotClasses()).install()
@@ -51,7 +75,20 @@ func newClusterWithManager(t *testing.T) *cluster {
 func TestManagerAndItsRolesAreThoseOfTheComponents(t *testing.T) {
 	r := newRenderer(nil)
 	r.driverImage = ""
-	got, want := testutil.Must(r.try(movesOn, nil)), testutil.Must(r.manifests.build([]string{"snapshots", "manager", "volume-moves"}, ""))
+	for spec, features := range map[string][]string{
+		movesOn:                                  {"volume-moves"},
+		"manager: {autoExpand: {enabled: true}}": {"auto-expand"},
+		"manager: {failover: {enabled: true}}":   {"failover"},
+		allFeaturesOn:                            {"volume-moves", "auto-expand", "failover"},
+	} {
+		t.Run(strings.Join(features, ","), func(t *testing.T) {
+			expectSameManager(t, testutil.Must(r.try(spec, nil)), testutil.Must(r.manifests.build(append([]string{"snapshots", "manager"}, features...), "")))
+		})
+	}
+}
+
+func expectSameManager(t *testing.T, got, want objects) {
+	t.Helper()
 	if d := diff.Diff(managerIn(want), managerIn(got)); d != "" || managerIn(got) == nil {
 		t.Errorf("the container: -want +got:\n%s", d)
 	}
@@ -92,6 +129,88 @@ func TestMovesWithoutTheSnapshotCRDsLeaveTheRestInstalled(t *testing.T) {
 	if controller, _ := pods(c.driverObjects()); !slices.Contains(controller.Spec.Containers[0].Args, "--v=4") {
 		t.Errorf("got %v", controller.Spec.Containers[0].Args)
 	}
+}
+
+func TestFailoverGetsTheSpecsMaxNodes(t *testing.T) {
+	args := managerIn(testutil.Must(newRenderer(nil).try("manager: {failover: {enabled: true, maxNodes: 12}}", nil))).Args
+	if !slices.Contains(args, "--failover-max-nodes=12") || slices.Contains(args, "--failover-max-nodes=3") {
+		t.Errorf("got %q", args)
+	}
+}
+
+func TestAutoExpandAndFailoverNeedNoSnapshots(t *testing.T) {
+	c := newCluster(t).install()
+	c.setSpec("manager: {autoExpand: {enabled: true}, failover: {enabled: true}}")
+	c.settle()
+	c.expectFeatures("auto-expand", "failover")
+	c.expectCondition(v1alpha1.Degraded, "False")
+}
+
+// withoutKind is a cluster that lacks one CRD.
+type withoutKind struct {
+	meta.RESTMapper
+
+	kind schema.GroupKind
+}
+
+func (m withoutKind) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	if kind == m.kind {
+		return nil, &meta.NoKindMatchError{GroupKind: kind}
+	}
+	return m.RESTMapper.RESTMapping(kind, versions...)
+}
+
+type clientWithMapper struct {
+	client.Client
+
+	mapper meta.RESTMapper
+}
+
+func (c clientWithMapper) RESTMapper() meta.RESTMapper { return c.mapper }
+
+func TestEachFeatureWithoutItsCRDIsNamedAndTheOthersRun(t *testing.T) {
+	c := newCluster(t).install()
+	withCRD := c.operator.client
+	c.operator.client = clientWithMapper{withCRD, withoutKind{withCRD.RESTMapper(), volumePolicies().GroupKind()}}
+	c.setSpec(allFeaturesOn)
+	c.settle()
+	c.expectFeatures("failover")
+	c.expectCondition(v1alpha1.Degraded, "True InvalidSpec: spec.manager.volumeMoves needs the snapshot CRDs")
+	c.expectCondition(v1alpha1.Degraded, "spec.manager.autoExpand needs the VolumePolicy CRD: apply the operator's manifests again")
+
+	c.operator.client = withCRD
+	c.settle()
+	c.expectFeatures("auto-expand", "failover")
+}
+
+func TestFeatureThatIsTurnedOffTakesOnlyItsOwnRoles(t *testing.T) {
+	c := newCluster(t, snapshotClasses()).install()
+	c.setSpec(allFeaturesOn)
+	c.settle()
+	c.expectFeatures("volume-moves", "auto-expand", "failover")
+
+	// A move keeps its own feature on, and no other.
+	running := c.create(moveManifest("Running"))
+	c.setSpec("manager: {failover: {enabled: true}}")
+	c.settle()
+	c.expectFeatures("volume-moves", "failover")
+	c.expectDeleted("ClusterRole zonal-auto-expand", "ClusterRole zonal-volume-policies-view", "ClusterRoleBinding zonal-auto-expand",
+		"Role zonal-auto-expand", "RoleBinding zonal-auto-expand")
+
+	c.purge(running)
+	c.settle()
+	c.expectFeatures("failover")
+}
+
+func TestUninstallRemovesEveryFeatureAndKeepsVolumePolicies(t *testing.T) {
+	c := newCluster(t, snapshotClasses()).install()
+	c.setSpec(allFeaturesOn)
+	c.settle()
+	policy := c.create("{apiVersion: zonal-csi.github.io/v1alpha1, kind: VolumePolicy, metadata: {name: databases}}")
+	c.deleteResource()
+	c.settle()
+	c.expectUninstalled()
+	testutil.NoError(t, c.api.Get(t.Context(), client.ObjectKeyFromObject(policy), policy))
 }
 
 func TestManagerIsTurnedOffOnlyOnceItsMovesHaveEnded(t *testing.T) {

@@ -190,22 +190,21 @@ func (r *reconciler) install(ctx context.Context, p *pass) error {
 
 // discover finds which optional APIs the cluster serves.
 func (r *reconciler) discover() (cluster facts, err error) {
-	var noSnapshots, noMoves, noOpenShift error
+	var noSnapshots, noMoves, noPolicies, noOpenShift error
 	cluster.snapshots, noSnapshots = r.serves(snapshotClasses())
 	cluster.volumeMoves, noMoves = r.serves(volumeMoves())
+	cluster.volumePolicies, noPolicies = r.serves(volumePolicies())
 	cluster.openShift, noOpenShift = r.serves(schema.GroupVersionKind{Group: "security.openshift.io", Version: "v1", Kind: "SecurityContextConstraints"})
-	return cluster, cmp.Or(noSnapshots, noMoves, noOpenShift)
+	return cluster, cmp.Or(noSnapshots, noMoves, noPolicies, noOpenShift)
 }
 
-// checkCRDs names a part of the spec that is left out, since the cluster lacks a kind that it needs.
+// checkCRDs names each part of the spec that is left out, since the cluster lacks a kind that it needs.
 func checkCRDs(spec v1alpha1.ZonalDriverSpec, cluster facts) error {
-	switch {
-	case spec.VolumeSnapshotClass != nil && !cluster.snapshots:
-		return errors.New("spec.volumeSnapshotClass needs the snapshot CRDs, which the cluster does not have")
-	case spec.Manager.VolumeMoves.Enabled:
-		return cluster.checkVolumeMoves()
+	_, leftOut := managerComponents(spec.Manager, cluster)
+	if spec.VolumeSnapshotClass != nil && !cluster.snapshots {
+		return errors.Join(errors.New("spec.volumeSnapshotClass needs the snapshot CRDs, which the cluster does not have"), leftOut)
 	}
-	return nil
+	return leftOut
 }
 
 // withoutForeign returns nil if another installation blocks ours. Once ours is installed, an object that has

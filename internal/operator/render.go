@@ -25,7 +25,7 @@ const (
 
 // facts are what rendering needs to know about the cluster.
 type facts struct {
-	snapshots, volumeMoves, openShift bool
+	snapshots, volumeMoves, volumePolicies, openShift bool
 	// credentials is a digest of the keys that the controller reads only when it starts.
 	credentials string
 	backends    []backendsfile.Backend
@@ -50,7 +50,8 @@ func (r *renderer) render(spec v1alpha1.ZonalDriverSpec, cluster facts) (objects
 		}
 	}
 	slices.Sort(components)
-	all, err := r.manifests.build(append(components, managerComponents(spec.Manager, cluster)...), path.Clean(spec.Node.KubeletDir))
+	manager, _ := managerComponents(spec.Manager, cluster) // checkCRDs reports what is left out.
+	all, err := r.manifests.build(append(components, manager...), path.Clean(spec.Node.KubeletDir))
 	if err != nil {
 		return nil, err
 	}
@@ -168,12 +169,11 @@ func (r *renderer) configurePod(pod *corev1.PodSpec, spec v1alpha1.ZonalDriverSp
 		container, resources := &pod.Containers[i], own.SidecarResources
 		container.Image = r.imageOf(container, spec.Images)
 		container.ImagePullPolicy = cmp.Or(spec.Images.PullPolicy, container.ImagePullPolicy)
-		if v := slices.IndexFunc(container.Args, func(arg string) bool { return strings.HasPrefix(arg, "--v=") }); v >= 0 && spec.LogLevel != nil {
-			container.Args[v] = fmt.Sprintf("--v=%d", *spec.LogLevel)
-		}
+		replaceFlag(container, "--v=", spec.LogLevel)
 		switch container.Name {
 		case managerName:
 			resources = spec.Manager.Resources
+			replaceFlag(container, "--failover-max-nodes=", spec.Manager.Failover.MaxNodes)
 		case pluginName:
 			resources = own.Resources
 			container.Args = append(container.Args, topologyFlags(spec.Topology)...)
@@ -182,6 +182,13 @@ func (r *renderer) configurePod(pod *corev1.PodSpec, spec v1alpha1.ZonalDriverSp
 			}
 		}
 		container.Resources = *cmp.Or(resources, &container.Resources)
+	}
+}
+
+// replaceFlag does nothing if the value is nil, or the container has no such argument.
+func replaceFlag(container *corev1.Container, prefix string, value *int32) {
+	if i := slices.IndexFunc(container.Args, func(arg string) bool { return strings.HasPrefix(arg, prefix) }); i >= 0 && value != nil {
+		container.Args[i] = fmt.Sprintf("%s%d", prefix, *value)
 	}
 }
 

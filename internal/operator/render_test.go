@@ -22,7 +22,7 @@ func newRenderer(env map[string]string) *renderer {
 
 func (r *renderer) try(spec string, secret map[string][]byte) (objects, error) {
 	var parsed v1alpha1.ZonalDriverSpec
-	cluster := facts{snapshots: true, volumeMoves: true}
+	cluster := facts{snapshots: true, volumeMoves: true, volumePolicies: true}
 	if err := yaml.UnmarshalStrict([]byte(spec), &parsed); err != nil {
 		panic(err)
 	}
@@ -51,6 +51,9 @@ func TestEachChangeReachesOnlyThePodsThatNeedIt(t *testing.T) {
 		{spec: "listVolumes: None", restarts: "controller"},
 		{spec: "listVolumes: Cluster"},
 		{spec: "metrics: true", restarts: "controller node"},
+		{spec: "manager: {autoExpand: {enabled: true}}", restarts: "controller node"},
+		{spec: "manager: {failover: {enabled: true}}", restarts: "controller"},
+		{spec: "manager: {failover: {maxNodes: 5}}"},
 		{spec: "topology: {keys: [account]}", restarts: "controller node"},
 		{spec: "images: {pullSecrets: [{name: a}]}", restarts: "controller node"},
 		{spec: "images: {registrar: {tag: v9}}", restarts: "node"},

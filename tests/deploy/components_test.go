@@ -69,7 +69,7 @@ func TestOnlyOfflineExpansionLetsTheResizerWatchPods(t *testing.T) {
 }
 
 func TestEachMetricsServiceReachesAContainerThatListens(t *testing.T) {
-	o := kustomized(t, withMoves("metrics"))
+	o := kustomized(t, withManager("metrics"))
 	listening := map[string]int32{}
 	for app, pod := range map[string]corev1.PodSpec{"ebs-csi-controller": o.controller(t), "ebs-csi-node": o.node(t)} {
 		for _, c := range pod.Containers {

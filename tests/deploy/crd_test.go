@@ -115,6 +115,7 @@ func TestBadResourcesAreRefused(t *testing.T) {
 	for document, want := range map[string]string{
 		"metadata: {name: second}":                                                          "its name must be cluster",
 		named + "{logLevel: 11}":                                                            "spec.logLevel",
+		named + "{manager: {failover: {maxNodes: 0}}}":                                      "spec.manager.failover.maxNodes",
 		named + "{loglevel: 1}":                                                             "unknown field",
 		named + "{region: us-east-1a}":                                                      "spec.region",
 		named + "{node: {kubeletDir: var/lib}}":                                             "spec.node.kubeletDir",

@@ -69,10 +69,10 @@ func TestOperatorHoldsEveryRuleThatItGrants(t *testing.T) {
 
 func TestOperatorMayKeepEveryObjectOfTheDriver(t *testing.T) {
 	held := operatorRights(t)
-	for _, fields := range kustomized(t, withMoves("openshift", "metrics", "offline-expansion", "kubelet-dir")) {
+	for _, fields := range kustomized(t, withManager("openshift", "metrics", "offline-expansion", "kubelet-dir")) {
 		object := unstructured.Unstructured{Object: fields}
 		if object.GetKind() == "CustomResourceDefinition" { // It is installed with the operator.
-			equal(t, build(t, operatorManifests)[moveCRDKey]["spec"], fields["spec"])
+			equal(t, build(t, operatorManifests)["CustomResourceDefinition/"+object.GetName()]["spec"], fields["spec"])
 			continue
 		}
 		resource := strings.ToLower(object.GetKind())
@@ -104,7 +104,9 @@ func TestOperatorHasNoWiderPermissions(t *testing.T) {
 		{"kube-system", "get", "", "secrets", "another"},
 		{"kube-system", "list", "", "secrets", ""},
 		{"kube-system", "update", "apps", "daemonsets", "kube-proxy"},
-		{"default", "delete", "", "pods", "any"},
+		{"default", "create", "", "pods", ""},
+		{"default", "patch", "", "pods", "any"},
+		{"", "patch", "zonal-csi.github.io", "volumepolicies", "any"},
 		{"", "update", rbacv1.GroupName, "clusterroles", "admin"},
 	} {
 		if held.allow(denied.namespace, denied.verb, denied.group, denied.resource, denied.name) {

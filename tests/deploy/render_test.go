@@ -33,11 +33,11 @@ func folders(t *testing.T, parent string) []string {
 	return names
 }
 
-// components are those that stand alone.
+// components are those that stand alone. The features that need volume-policies include it.
 func components(t *testing.T) []string {
 	t.Helper()
 	return slices.DeleteFunc(folders(t, "components"), func(name string) bool {
-		return name == groupComponent || slices.Contains(managerComponents(), name)
+		return name == groupComponent || name == "volume-policies" || slices.Contains(managerComponents(), name)
 	})
 }
 

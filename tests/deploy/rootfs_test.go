@@ -25,7 +25,7 @@ func TestImageHoldsWhatTheManifestsRunAndItsLicences(t *testing.T) {
 	if output, err := exec.CommandContext(t.Context(), "../../hack/rootfs.sh", program("driver"), root, program("manager")).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	o := kustomized(t, withMoves())
+	o := kustomized(t, withManager())
 	manager := container(t, o.controller(t), "manager").Command[0]
 	hook := container(t, o.node(t), "ebs-plugin").Lifecycle.PreStop.Exec.Command[0]
 	for file, want := range map[string]string{

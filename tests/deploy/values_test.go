@@ -33,14 +33,19 @@ func TestValuesAreReadAsPeopleTypeThem(t *testing.T) {
 			`{expansionMode: Offline, controller: {region: " US-West-2 ", defaultFsType: XFS, listVolumes: " None"}, node: {kubeletPath: /k/}}`,
 			`{expansionMode: offline, controller: {region: us-west-2, defaultFsType: xfs, listVolumes: none}, node: {kubeletPath: /k}}`,
 		},
-		"the manager":                {`manager: {volumeMoves: {enabled: " Yes"}, logLevel: "2", resources: null}`, movesOn},
-		"an empty manager":           {"manager:\n  volumeMoves:", ""},
-		"Windows file":               {"\ufeffcontroller:\r\n  region: us-west-2\r\n", `controller: {region: us-west-2}`},
-		"a period that is too short": {`nodeAllocatableUpdatePeriodSeconds: 5`, `nodeAllocatableUpdatePeriodSeconds: 10`},
-		"0 for unset":                {`node: {volumeAttachLimit: 0, reservedVolumeAttachments: 2}`, `node: {reservedVolumeAttachments: 2}`},
-		"an empty argument":          {`controller: {additionalArgs: [""]}`, ""},
-		"pull secrets":               {`imagePullSecrets: [{name: a}]`, `imagePullSecrets: [a]`},
-		"already the case":           {`{controller: {batching: true}, node: {enableWindows: true}}`, ""},
+		"the manager":      {`manager: {volumeMoves: {enabled: " Yes"}, logLevel: "2", resources: null}`, movesOn},
+		"an empty manager": {"manager:\n  volumeMoves:\n  autoExpand:\n  failover:", ""},
+		"the manager's features": {
+			`manager: {autoExpand: {enabled: "On"}, failover: {enabled: "TRUE", maxNodes: " 010 "}}`,
+			`manager: {autoExpand: {enabled: true}, failover: {enabled: true, maxNodes: 10}}`,
+		},
+		"an override that changes nothing": {autoExpandOn + "\nnode: {namespaceOverride: kube-system}", autoExpandOn},
+		"Windows file":                     {"\ufeffcontroller:\r\n  region: us-west-2\r\n", `controller: {region: us-west-2}`},
+		"a period that is too short":       {`nodeAllocatableUpdatePeriodSeconds: 5`, `nodeAllocatableUpdatePeriodSeconds: 10`},
+		"0 for unset":                      {`node: {volumeAttachLimit: 0, reservedVolumeAttachments: 2}`, `node: {reservedVolumeAttachments: 2}`},
+		"an empty argument":                {`controller: {additionalArgs: [""]}`, ""},
+		"pull secrets":                     {`imagePullSecrets: [{name: a}]`, `imagePullSecrets: [a]`},
+		"already the case":                 {`{controller: {batching: true}, node: {enableWindows: true}}`, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -88,6 +93,11 @@ func TestChartRefusesWhatItCannotHonourAndNamesIt(t *testing.T) {
 		`storageClasses: [{name: a, parameters: {encrypted: null}}]`:            "encrypted",
 		`storageClasses: [{name: Fast Disks}]`:                                  "Fast Disks",
 		`storageClasses: [{name: a}, {name: a}]`:                                "two classes named a",
+
+		`manager: {autoExpand: true}`:                       "autoExpand",
+		`manager: {failover: {maxNodes: 10%}}`:              "maxNodes",
+		`manager: {failover: {enabled: true, maxNodes: 0}}`: "manager.failover.maxNodes is 0",
+		autoExpandOn + "\nnode: {namespaceOverride: nodes}": "node.namespaceOverride is nodes",
 	} {
 		t.Run(values, func(t *testing.T) {
 			t.Parallel()

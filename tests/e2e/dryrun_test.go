@@ -27,7 +27,9 @@ func TestComponentsPassADryRun(t *testing.T) {
 		folder := filepath.Dir(file)
 		name, components := filepath.Base(folder), []string{}
 		// These change the containers that others add.
-		for _, needed := range map[string][]string{"volume-group-snapshots": {"snapshots"}, "volume-moves": {"snapshots", "manager"}}[name] {
+		for _, needed := range map[string][]string{
+			"volume-group-snapshots": {"snapshots"}, "volume-moves": {"snapshots", "manager"}, "auto-expand": {"manager"}, "failover": {"manager"},
+		}[name] {
 			components = append(components, componentFolder(needed))
 		}
 		components = append(components, folder)
@@ -60,6 +62,25 @@ func TestCRDPassesADryRun(t *testing.T) {
 		testutil.NoError(s, err)
 		s.dryRun(filepath.Base(file), string(crd))
 	}
+}
+
+// Even a dry run needs the CRD installed. Other tests would see it come and go, so this one is not parallel.
+func TestVolumePoliciesPassADryRun(t *testing.T) {
+	s := begin(t)
+	const crd = "crd/volumepolicies.zonal-csi.github.io"
+	folder := filepath.Dir(operatorCRD)
+	if strings.TrimSpace(s.mustKubectl("get", crd, "--ignore-not-found", "--output=name")) == "" {
+		s.mustKubectl("create", "--filename="+filepath.Join(folder, "zonal-csi.github.io_volumepolicies.yaml"))
+		s.afterwards(func() { s.mustKubectl("delete", crd) })
+	}
+	s.await("the kind to be served", func() error {
+		_, err := s.kubectl("", "get", "volumepolicies")
+		return err
+	})
+	sample, err := os.ReadFile(filepath.Join(folder, "sample-volumepolicy.yaml"))
+	testutil.NoError(s, err)
+	s.dryRun("the bundle's sample", string(sample))
+	s.dryRun("examples/auto-expand", s.readExample("auto-expand"))
 }
 
 // dryRun has the API server validate manifests. A warning, such as for a deprecated or unknown field, fails.

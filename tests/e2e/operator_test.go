@@ -111,7 +111,7 @@ func (s *scenario) changeLogLevel() {
 	// Here they cost no rollout of their own.
 	s.expectRestarts(s.allDriverPods(), func() {
 		s.changeSpec(`{"logLevel": 4, "region": "us-west-2", "metrics": true, "volumeSnapshotClass": {"name": "kept"},
-			"manager": {"volumeMoves": {"enabled": true}}}`)
+			"manager": {"volumeMoves": {"enabled": true}, "autoExpand": {"enabled": true}, "failover": {"enabled": true}}}`)
 	})
 	s.expectField("volumesnapshotclass/kept", "{.driver}", driverName)
 	s.expectField("service/"+string(controller), "{.spec.selector.app}", string(controller))
@@ -218,7 +218,8 @@ func (s *scenario) pinTag() {
 	s.expectField(zonalDriver, "{.status.version}", "next")
 }
 
-// turnManagerOff first shows that the manager, which changeLogLevel turned on, carries out moves with the roles that it got.
+// turnManagerOff first shows that the manager, which changeLogLevel turned on, carries out moves and reads
+// VolumePolicies with the roles that it got.
 func (s *scenario) turnManagerOff() {
 	const manifest = `{apiVersion: zonal-csi.github.io/v1alpha1, kind: VolumeMove, metadata: {name: stay},
   spec: {source: {kind: PersistentVolumeClaim, name: data}, storageClassName: ` + shippedClass + `}}`
@@ -227,16 +228,25 @@ func (s *scenario) turnManagerOff() {
 	testutil.NoError(s, err)
 	s.mustKubectl("wait", in, "volumemove/stay", "--for=jsonpath={.status.phase}=Succeeded", "--timeout="+waitTimeout.String())
 
-	s.notePermissions()
-	const usersRole = "zonal-volume-moves-edit"
-	rules, err := s.rulesOf(s.ctx(), rbacv1.RoleBinding{RoleRef: rbacv1.RoleRef{Name: usersRole}})
-	testutil.NoError(s, err)
-	s.temporaryPermissions = append(s.temporaryPermissions, permissionsIn(rules, "", "", usersRole)...)
+	const policy = "volumepolicy/databases"
+	s.mustKubectl("create", "--filename="+repository+"/deploy/operator/sample-volumepolicy.yaml")
+	s.awaitField(policy, "{.status.autoExpand.pvcs}", "0")
 
-	s.expectRestarts(s.driverPods(controller), func() { s.changeSpec(`{"manager": null}`) })
-	if left := s.mustKubectl("get", "clusterroles,roles", "--namespace="+s.driverNamespace, "--output=name"); strings.Contains(left, "zonal-volume-moves") {
-		s.Fatalf("a role of the manager is left:\n%s", left)
+	s.notePermissions()
+	for _, usersRole := range []string{"zonal-volume-moves-edit", "zonal-volume-policies-view"} {
+		rules, err := s.rulesOf(s.ctx(), rbacv1.RoleBinding{RoleRef: rbacv1.RoleRef{Name: usersRole}})
+		testutil.NoError(s, err)
+		s.temporaryPermissions = append(s.temporaryPermissions, permissionsIn(rules, "", "", usersRole)...)
 	}
+
+	// The node plugins stop serving usage.
+	s.expectRestarts(s.allDriverPods(), func() { s.changeSpec(`{"manager": null}`) })
+	for _, role := range strings.Fields(s.mustKubectl("get", "clusterroles,roles", "--namespace="+s.driverNamespace, "--output=name")) {
+		if strings.Contains(role, "/zonal-") && !strings.HasSuffix(role, "/"+operatorName) {
+			s.Fatalf("%s is left", role)
+		}
+	}
+	s.mustKubectl("delete", policy)
 	// Nothing of an ended move needs the manager.
 	s.mustKubectl("delete", in, "volumemove/stay", "--timeout="+waitTimeout.String())
 }

@@ -41,13 +41,13 @@ func TestCommittedBundlePassesOperatorFrameworksValidators(t *testing.T) {
 		t.Errorf("the category is %q", got)
 	}
 	owned := csv.Spec.CustomResourceDefinitions.Owned
-	if len(owned) != 2 || owned[0].Kind != "ZonalDriver" || owned[1].Kind != "VolumeMove" {
+	if len(owned) != 3 || owned[0].Kind != "ZonalDriver" || owned[1].Kind != "VolumeMove" || owned[2].Kind != "VolumePolicy" {
 		t.Fatalf("the bundle owns %v", owned)
 	}
 	descriptors := owned[0].SpecDescriptors
 	for path, widget := range map[string]string{
 		"adopt": "booleanSwitch", "controller.replicas": "podCount", "config.nodes[0].volumeAttachLimit": "number",
-		"manager.volumeMoves.enabled": "booleanSwitch",
+		"manager.volumeMoves.enabled": "booleanSwitch", "manager.autoExpand.enabled": "booleanSwitch", "manager.failover.maxNodes": "number",
 	} {
 		if !slices.ContainsFunc(descriptors, func(d olm.SpecDescriptor) bool {
 			return d.Path == path && d.Description != "" && slices.Contains(d.XDescriptors, console+widget)

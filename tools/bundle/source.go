@@ -40,7 +40,7 @@ func load(deploy string) (*source, error) {
 			return nil, fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
-	for _, name := range []string{"sample.yaml", "sample-volumemove.yaml"} {
+	for _, name := range []string{"sample.yaml", "sample-volumemove.yaml", "sample-volumepolicy.yaml"} {
 		sample, err := os.ReadFile(filepath.Clean(filepath.Join(deploy, "operator", name)))
 		if err != nil {
 			return nil, err

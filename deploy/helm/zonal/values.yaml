@@ -176,6 +176,14 @@ manager:
   # Carries out VolumeMoves. The cluster needs the snapshot CRDs and controller.
   volumeMoves:
     enabled: false
+  # Expands the PVCs whose VolumePolicy has autoExpand. The node plugins then serve their filesystems' usage on port 3310.
+  autoExpand:
+    enabled: false
+  # Taints a node out-of-service when it is not Ready and its instance is stopped or terminated.
+  failover:
+    enabled: false
+    # How many nodes may be failing over at once.
+    maxNodes: 3
   logLevel: 2
   additionalArgs: []
   env: []

@@ -3,7 +3,7 @@ apiVersion: operators.coreos.com/v1alpha1
 kind: ClusterServiceVersion
 metadata:
   annotations:
-    alm-examples: '[{"apiVersion":"zonal-csi.github.io/v1alpha1","kind":"ZonalDriver","metadata":{"name":"cluster"},"spec":{}},{"apiVersion":"zonal-csi.github.io/v1alpha1","kind":"VolumeMove","metadata":{"name":"postgres"},"spec":{"source":{"kind":"StatefulSet","name":"postgres","ordinals":[0]},"zone":"us-west-2b"}}]'
+    alm-examples: '[{"apiVersion":"zonal-csi.github.io/v1alpha1","kind":"ZonalDriver","metadata":{"name":"cluster"},"spec":{}},{"apiVersion":"zonal-csi.github.io/v1alpha1","kind":"VolumeMove","metadata":{"name":"postgres"},"spec":{"source":{"kind":"StatefulSet","name":"postgres","ordinals":[0]},"zone":"us-west-2b"}},{"apiVersion":"zonal-csi.github.io/v1alpha1","kind":"VolumePolicy","metadata":{"name":"databases"},"spec":{"autoExpand":{"maxSize":"500Gi","threshold":"80%"}}}]'
     capabilities: Seamless Upgrades
     categories: Storage
     containerImage: localhost/zonal-operator:dev
@@ -381,6 +381,33 @@ spec:
           pod. It runs if any of its features is enabled.
         displayName: Manager
         path: manager
+      - description: AutoExpand has the manager expand the PVCs whose VolumePolicy
+          has autoExpand. The node plugin then serves its filesystems' usage on port
+          3310.
+        displayName: Auto Expand
+        path: manager.autoExpand
+      - description: Enabled turns the feature on, and grants the permissions that
+          it needs.
+        displayName: Enabled
+        path: manager.autoExpand.enabled
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: Failover has the manager taint a node out-of-service when it
+          is not Ready and its instance is stopped or terminated.
+        displayName: Failover
+        path: manager.failover
+      - description: Enabled turns the feature on, and grants the permissions that
+          it needs.
+        displayName: Enabled
+        path: manager.failover.enabled
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: MaxNodes is how many nodes may be failing over at once. The default
+          is 3.
+        displayName: Max Nodes
+        path: manager.failover.maxNodes
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
       - description: Resources replace those of the manager's container.
         displayName: Resources
         path: manager.resources
@@ -764,6 +791,53 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:text
       version: v1alpha1
+    - description: VolumePolicy says what zonal-manager does for the PVCs that name
+        it, or whose StorageClass names it, in the annotation zonal-csi.github.io/volume-policy.
+      displayName: Volume Policy
+      kind: VolumePolicy
+      name: volumepolicies.zonal-csi.github.io
+      specDescriptors:
+      - description: AutoExpand raises a PVC's request before its filesystem is full.
+        displayName: Auto Expand
+        path: autoExpand
+      - description: InodeThreshold is the same for the filesystem's inodes.
+        displayName: Inode Threshold
+        path: autoExpand.inodeThreshold
+      - description: MaxSize is the size beyond which no PVC is expanded. It is rounded
+          down to whole GiB. EBS cannot shrink a volume.
+        displayName: Max Size
+        path: autoExpand.maxSize
+      - description: MinStep is the least expansion, as a size.
+        displayName: Min Step
+        path: autoExpand.minStep
+      - description: RecommendOnly reports the size that each PVC would be expanded
+          to, in an event and a metric, and expands none.
+        displayName: Recommend Only
+        path: autoExpand.recommendOnly
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: Step is the least expansion, as a percentage of the PVC's size.
+          An expansion is larger if the volume would otherwise fill before EC2 allows
+          the next.
+        displayName: Step
+        path: autoExpand.step
+      - description: Threshold is the percentage of the filesystem's bytes in use,
+          as df shows it, at which the PVC is expanded.
+        displayName: Threshold
+        path: autoExpand.threshold
+      statusDescriptors:
+      - description: PVCs is the number that the manager watches. Raw block volumes
+          and those of another autoscaler are not among them.
+        displayName: Auto Expand pvcs
+        path: autoExpand.pvcs
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Conditions has AutoExpandDegraded.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      version: v1alpha1
   description: |
     Installs, configures, upgrades and removes Zonal, a CSI driver for Amazon EBS.
 
@@ -772,7 +846,8 @@ spec:
     key_id and access_key in the Secret aws-secret in kube-system.
 
     With spec.manager.volumeMoves.enabled, a VolumeMove moves a workload's volumes to another Availability
-    Zone or StorageClass.
+    Zone or StorageClass. With spec.manager.autoExpand.enabled, a VolumePolicy expands PVCs before they fill.
+    With spec.manager.failover.enabled, the pods and volumes of a stopped or terminated instance move to other nodes.
 
     To uninstall, delete the ZonalDriver before the operator. It waits while volumes are attached, and
     never deletes a volume or snapshot.
@@ -821,9 +896,12 @@ spec:
           - ebs-external-provisioner-role
           - ebs-external-resizer-role
           - ebs-external-snapshotter-role
+          - zonal-auto-expand
+          - zonal-failover
           - zonal-volume-moves
           - zonal-volume-moves-edit
           - zonal-volume-moves-view
+          - zonal-volume-policies-view
           resources:
           - clusterroles
           verbs:
@@ -838,6 +916,8 @@ spec:
           - ebs-csi-provisioner-binding
           - ebs-csi-resizer-binding
           - ebs-csi-snapshotter-binding
+          - zonal-auto-expand
+          - zonal-failover
           - zonal-volume-moves
           resources:
           - clusterrolebindings
@@ -1063,6 +1143,40 @@ spec:
           - create
           - delete
         - apiGroups:
+          - zonal-csi.github.io
+          resources:
+          - volumepolicies
+          verbs:
+          - get
+          - list
+          - watch
+        - apiGroups:
+          - zonal-csi.github.io
+          resources:
+          - volumepolicies/status
+          verbs:
+          - patch
+        - apiGroups:
+          - ""
+          resources:
+          - persistentvolumeclaims
+          verbs:
+          - patch
+        - apiGroups:
+          - ""
+          resources:
+          - resourcequotas
+          - limitranges
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - ""
+          resources:
+          - pods
+          verbs:
+          - delete
+        - apiGroups:
           - ""
           resources:
           - serviceaccounts
@@ -1172,6 +1286,7 @@ spec:
           - ebs-csi-leases-role
           - ebs-csi-controller-scc
           - ebs-csi-node-scc
+          - zonal-auto-expand
           - zonal-manager
           - zonal-volume-moves
           resources:
@@ -1186,6 +1301,7 @@ spec:
           - ebs-csi-leases-rolebinding
           - ebs-csi-controller-scc
           - ebs-csi-node-scc
+          - zonal-auto-expand
           - zonal-manager
           - zonal-volume-moves
           resources:

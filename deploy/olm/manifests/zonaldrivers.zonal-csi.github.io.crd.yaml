@@ -1031,6 +1031,31 @@ spec:
                 description: Manager configures zonal-manager, a container of the
                   controller's pod. It runs if any of its features is enabled.
                 properties:
+                  autoExpand:
+                    description: |-
+                      AutoExpand has the manager expand the PVCs whose VolumePolicy has autoExpand. The node plugin then serves its
+                      filesystems' usage on port 3310.
+                    properties:
+                      enabled:
+                        description: Enabled turns the feature on, and grants the
+                          permissions that it needs.
+                        type: boolean
+                    type: object
+                  failover:
+                    description: Failover has the manager taint a node out-of-service
+                      when it is not Ready and its instance is stopped or terminated.
+                    properties:
+                      enabled:
+                        description: Enabled turns the feature on, and grants the
+                          permissions that it needs.
+                        type: boolean
+                      maxNodes:
+                        description: MaxNodes is how many nodes may be failing over
+                          at once. The default is 3.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                    type: object
                   resources:
                     description: Resources replace those of the manager's container.
                     properties:

@@ -59,6 +59,8 @@ controller:
       eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/zonal
 manager:
   volumeMoves: {enabled: true}
+  autoExpand: {enabled: true}
+  failover: {enabled: true, maxNodes: 5}
   logLevel: 4
   resources:
     requests: {cpu: 20m, memory: 64Mi}

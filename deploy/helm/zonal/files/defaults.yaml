@@ -132,6 +132,11 @@ controller:
 manager:
   volumeMoves:
     enabled: false
+  autoExpand:
+    enabled: false
+  failover:
+    enabled: false
+    maxNodes: 3
   logLevel: 2
   additionalArgs: []
   env: []

@@ -1,6 +1,8 @@
 {{/* The manager's container. It does not get controller.envFrom, which may hold AWS credentials. Takes the values. */}}
 {{- define "zonal.manager" -}}
 {{- $args := list "--csi-address=/var/lib/csi/sockets/pluginproxy/csi.sock" (print "--enable-volume-moves=" .volumeMoves) -}}
+{{- if .autoExpand }}{{ $args = append $args "--enable-auto-expand=true" }}{{ end -}}
+{{- if .failover }}{{ $args = concat $args (list "--enable-failover=true" (print "--failover-max-nodes=" (atoi .manager.failover.maxNodes))) }}{{ end -}}
 {{- $args = concat $args (list "--health-probe-bind-address=:9809" "--metrics-bind-address=:3309" (include "zonal.verbosity" (list . .manager))) .manager.additionalArgs -}}
 {{- $env := list -}}
 {{- range $name, $field := dict "POD_NAME" "metadata.name" "POD_NAMESPACE" "metadata.namespace" -}}
@@ -23,33 +25,56 @@ volumeMounts:
   - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}
 {{- end -}}
 
-{{/* The rules of each role, as in the kustomize components manager and volume-moves. */}}
+{{/* The rules of each role, as in the kustomize components. Features may share a CRD, and users has the roles that come with each. */}}
 {{- define "zonal.manager.rules" -}}
 leaderElection:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [zonal-manager], verbs: [get, update]}
-volumeMoves:
-  cluster:
-    - {apiGroups: [zonal-csi.github.io], resources: [volumemoves], verbs: [get, list, watch, update]}
-    - {apiGroups: [zonal-csi.github.io], resources: [volumemoves/status], verbs: [update]}
-    - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
-    - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, create, update, delete]}
-    - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, create, update, delete]}
-    - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, list]}
-    - {apiGroups: [""], resources: [pods], verbs: [get, list]}
-    - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-    - {apiGroups: [""], resources: [nodes, resourcequotas, events], verbs: [list]}
-    - {apiGroups: [storage.k8s.io], resources: [csinodes, volumeattachments], verbs: [list]}
-    - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, create, delete]}
-    - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotclasses], verbs: [list, create, update, delete]}
-    - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [get, list, create, patch, delete]}
-  namespace:
-    - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, list, create, patch, delete]}
-  users:
+features:
+  volumeMoves:
+    crd: volumeMoves
+    cluster:
+      - {apiGroups: [zonal-csi.github.io], resources: [volumemoves], verbs: [get, list, watch, update]}
+      - {apiGroups: [zonal-csi.github.io], resources: [volumemoves/status], verbs: [update]}
+      - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+      - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, create, update, delete]}
+      - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, watch, create, update, delete]}
+      - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, list]}
+      - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+      - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+      - {apiGroups: [""], resources: [nodes, resourcequotas, events], verbs: [list]}
+      - {apiGroups: [storage.k8s.io], resources: [csinodes, volumeattachments], verbs: [list]}
+      - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, create, delete]}
+      - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotclasses], verbs: [list, create, update, delete]}
+      - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [get, list, create, patch, delete]}
+    namespace:
+      - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, list, create, patch, delete]}
+  autoExpand:
+    crd: volumePolicies
+    cluster:
+      - {apiGroups: [zonal-csi.github.io], resources: [volumepolicies], verbs: [list, watch]}
+      - {apiGroups: [zonal-csi.github.io], resources: [volumepolicies/status], verbs: [patch]}
+      - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+      - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch, patch]}
+      - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
+      - {apiGroups: [storage.k8s.io], resources: [storageclasses, volumeattachments], verbs: [list, watch]}
+      - {apiGroups: [""], resources: [resourcequotas, limitranges], verbs: [list, watch]}
+    namespace:
+      - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  failover:
+    cluster:
+      - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+      - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
+      - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+users:
+  volumeMoves:
     edit:
       - {apiGroups: [zonal-csi.github.io], resources: [volumemoves], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
     view:
       - {apiGroups: [zonal-csi.github.io], resources: [volumemoves], verbs: [get, list, watch]}
+  volumePolicies:
+    view:
+      - {apiGroups: [zonal-csi.github.io], resources: [volumepolicies], verbs: [get, list, watch]}
 {{- end -}}
 
 {{/*

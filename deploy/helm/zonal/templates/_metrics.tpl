@@ -1,6 +1,7 @@
 {{/*
 A Service for one port, and its ServiceMonitor. Takes a dict of v, pod (the controller's or a node's
 values), namespace, app and monitors (whether the cluster has that kind), and of name, port and portName.
+honorLabels is for metrics with a namespace label of their own, which Prometheus would otherwise rename.
 */}}
 {{- define "zonal.metrics" -}}
 {{- $annotations := ternary (dict "prometheus.io/scrape" true "prometheus.io/port" .port) dict .pod.enablePrometheusAnnotations }}
@@ -26,6 +27,9 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ quote $monitor.interval }}
+      {{- if .honorLabels }}
+      honorLabels: true
+      {{- end }}
       {{- with $monitor.relabelings }}
       relabelings: {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -73,7 +73,7 @@ securityContext: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
-{{/* The driver's container, without its mounts. Also takes image, args and ownEnv, and optionally metricsPort. */}}
+{{/* The driver's container, without its mounts. Also takes image, args and ownEnv, and optionally usagePort and metricsPort. */}}
 {{- define "zonal.plugin" -}}
 {{- $args := append .args (include "zonal.verbosity" (list .v .pod)) -}}
 {{- with .v.topology.keys }}{{ $args = append $args (print "--topology-keys=" (join "," .)) }}{{ end -}}
@@ -95,6 +95,9 @@ securityContext: {{- toYaml . | nindent 2 }}
 {{ include "zonal.container" (dict "v" .v "name" "ebs-plugin" "image" .image "args" (concat $args .pod.additionalArgs) "ownEnv" $env "env" .pod.env "envFrom" .pod.envFrom "resources" .pod.resources "securityContext" .pod.containerSecurityContext) }}
 ports:
   - {name: healthz, containerPort: 9808}
+  {{- with .usagePort }}
+  - {name: usage, containerPort: {{ . }}}
+  {{- end }}
   {{- with .metricsPort }}
   - {name: metrics, containerPort: {{ . }}}
   {{- end }}

@@ -33,6 +33,14 @@ sidecars.metadataLabeler.enabled is set, but Zonal has no metadata labeler. Set 
 {{- if and .volumeMoves .kindsKnown (not (or .snapshotKinds .sidecars.snapshotter.forceEnable)) }}
 manager.volumeMoves.enabled is set, but the cluster has no snapshot CRDs. Install them and the snapshot controller first, or set sidecars.snapshotter.forceEnable if they will follow.
 {{- end }}
+{{- range $path, $n := .nodes }}
+{{- if and $.autoExpand $n.enableLinux (ne $n.namespace $.release.namespace) }}
+manager.autoExpand.enabled is set, but {{ $path }}.namespaceOverride is {{ $n.namespace }}, and the manager reads usage only from node plugins in its own namespace. Remove one of the two.
+{{- end }}
+{{- end }}
+{{- if and .failover (lt (atoi .manager.failover.maxNodes) 1) }}
+manager.failover.maxNodes is 0, so no node could fail over. Set it to 1 or more, or set manager.failover.enabled to false.
+{{- end }}
 {{- if regexMatch `-[0-9]+[a-z]$` (lower $c.region) }}
 controller.region is {{ $c.region }}, which is an Availability Zone. Remove its last letter.
 {{- end }}

@@ -46,9 +46,13 @@ hides values.yaml from templates, so `make generate` copies it to files/defaults
 {{- include "zonal.images.complete" (list $v .) -}}
 {{- $_ = set $v "expansionMode" (lower $v.expansionMode) -}}
 {{- $_ = set $v "snapshotKinds" ($apis.Has "snapshot.storage.k8s.io/v1") -}}
-{{- $_ = set $v "volumeMoves" (and $v.manager.volumeMoves.enabled (not $v.nodeComponentOnly)) -}}
 {{- /* The manager runs if any of its features is on. */ -}}
-{{- $_ = set $v.manager "enabled" $v.volumeMoves -}}
+{{- $_ = set $v.manager "enabled" false -}}
+{{- range $feature := list "volumeMoves" "autoExpand" "failover" -}}
+  {{- $on := and (index $v.manager $feature).enabled (not $v.nodeComponentOnly) -}}
+  {{- $_ = set $v $feature $on -}}
+  {{- $_ = set $v.manager "enabled" (or $v.manager.enabled $on) -}}
+{{- end -}}
 {{- $_ = set $v "snapshots" (or $v.snapshotKinds $v.sidecars.snapshotter.forceEnable $v.volumeGroupSnapshots $v.volumeMoves) -}}
 {{- $_ = set $v "release" (dict "name" .Release.Name "namespace" .Release.Namespace "service" .Release.Service) -}}
 {{- $_ = set $v "chart" (print .Chart.Name "-" .Chart.Version | replace "+" "_") -}}

@@ -4,18 +4,27 @@
 {{- if $v.manager.enabled }}
 {{ include "zonal.grant" (merge (dict "role" "zonal-manager" "binding" "zonal-manager" "namespace" .Release.Namespace "rules" $rules.leaderElection) $account) }}
 {{- end }}
-{{- if $v.volumeMoves }}
-{{ include "zonal.crd" (list . $v "zonal-csi.github.io_volumemoves.yaml") }}
-{{- $moves := merge (dict "role" "zonal-volume-moves" "binding" "zonal-volume-moves") $account }}
-{{ include "zonal.grant" (merge (dict "rules" $rules.volumeMoves.cluster) $moves) }}
-{{ include "zonal.grant" (merge (dict "rules" $rules.volumeMoves.namespace "namespace" .Release.Namespace) $moves) }}
-{{- range $name, $own := $rules.volumeMoves.users }}
+{{- $crds := list }}
+{{- range $name, $feature := $rules.features }}
+{{- if index $v $name }}
+{{- $role := print "zonal-" (kebabcase $name) }}
+{{- $grant := merge (dict "role" $role "binding" $role) $account }}
+{{ include "zonal.grant" (merge (dict "rules" $feature.cluster) $grant) }}
+{{- with $feature.namespace }}
+{{ include "zonal.grant" (merge (dict "rules" . "namespace" $.Release.Namespace) $grant) }}
+{{- end }}
+{{- with $feature.crd }}{{ $crds = append $crds . }}{{ end }}
+{{- end }}
+{{- end }}
+{{- range $crd := uniq $crds }}
+{{ include "zonal.crd" (list $ $v (print "zonal-csi.github.io_" (lower $crd) ".yaml")) }}
+{{- range $name, $own := index $rules.users $crd }}
 {{- $labels := dict (print "rbac.authorization.k8s.io/aggregate-to-" $name) "true" }}
 {{- if eq $name "edit" }}{{ $_ := set $labels "rbac.authorization.k8s.io/aggregate-to-admin" "true" }}{{ end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-{{ include "zonal.metadata" (dict "v" $v "name" (print "zonal-volume-moves-" $name) "labels" $labels) }}
+{{ include "zonal.metadata" (dict "v" $v "name" (print "zonal-" (kebabcase $crd) "-" $name) "labels" $labels) }}
 rules: {{- toYaml $own | nindent 2 }}
 {{- end }}
 {{- end }}

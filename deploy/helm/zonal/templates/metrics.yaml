@@ -6,7 +6,7 @@
 {{- if and $c.enableMetrics (not $v.nodeComponentOnly) }}
 {{- $ports := dict "" (list (include "zonal.controller.port" $c) "metrics") "-provisioner" (list 3302 "metrics-prov") "-attacher" (list 3303 "metrics-attach") "-resizer" (list 3304 "metrics-resizer") "-liveness-probe" (list 3305 "metrics-lp") "-snapshotter" (list 3306 "metrics-snap") "-manager" (list 3309 "metrics-manager") }}
 {{- range $suffix, $port := $ports }}
-{{ include "zonal.metrics" (dict "v" $v "pod" $c "namespace" $.Release.Namespace "app" "ebs-csi-controller" "monitors" $monitors "name" (print "ebs-csi-controller" $suffix) "port" (first $port) "portName" (last $port)) }}
+{{ include "zonal.metrics" (dict "v" $v "pod" $c "namespace" $.Release.Namespace "app" "ebs-csi-controller" "monitors" $monitors "name" (print "ebs-csi-controller" $suffix) "port" (first $port) "portName" (last $port) "honorLabels" (eq $suffix "-manager")) }}
 {{- end }}
 {{- end }}
 {{- range $n := $v.nodes }}

@@ -15,10 +15,13 @@
       containers:
         {{- $args := list "node" "--endpoint=unix:///csi/csi.sock" }}
         {{- if $n.enableMetrics }}{{ $args = concat $args (list "--http-endpoint=:3302" "--csi-mount-point-prefix=$(STAGING_DIR)") }}{{ end }}
+        {{- /* Also with nodeComponentOnly, for the manager of another release. */}}
+        {{- $usage := $v.manager.autoExpand.enabled }}
+        {{- if $usage }}{{ $args = append $args "--usage-endpoint=:3310" }}{{ end }}
         {{- $args = concat $args (list "--require-shared-mounts") (include "zonal.node.args" $n | fromYamlArray) }}
         {{- $env := list (dict "name" "STAGING_DIR" "value" (print $kubelet "/plugins/kubernetes.io/csi/ebs.csi.aws.com/")) }}
         {{- if $n.serviceAccount.disableMutation }}{{ $env = append $env (dict "name" "DISABLE_TAINT_WATCHER" "value" "true") }}{{ end }}
-        - {{ include "zonal.plugin" (dict "v" $v "pod" $n "image" $v.image "args" $args "metricsPort" (ternary 3302 0 $n.enableMetrics) "ownEnv" $env) | indent 10 | trim }}
+        - {{ include "zonal.plugin" (dict "v" $v "pod" $n "image" $v.image "args" $args "usagePort" (ternary 3310 0 $usage) "metricsPort" (ternary 3302 0 $n.enableMetrics) "ownEnv" $env) | indent 10 | trim }}
           lifecycle:
             preStop:
               exec: {command: [/bin/aws-ebs-csi-driver, pre-stop-hook]}

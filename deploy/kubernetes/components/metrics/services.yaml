@@ -118,7 +118,8 @@ spec:
   ports:
     - {name: metrics, port: 3306, targetPort: metrics-snap}
 ---
-# Its port goes by name, so it has no endpoints without the manager component.
+# Its port goes by name, so it has no endpoints without the manager component. Scrape it with
+# honor_labels, since its metrics have a namespace label of their own.
 apiVersion: v1
 kind: Service
 metadata:
