@@ -4,8 +4,10 @@ package informer
 
 import (
 	"context"
+	"errors"
 	"iter"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,6 +57,10 @@ func New[L runtime.Object, O Object, T any](client Client[L], selector string, e
 		// An API server that cannot stream a list ignores the page size too, unless the latest version is asked for.
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			page, err := client.List(ctx, metav1.ListOptions{LabelSelector: selector, Limit: pageSize, Continue: options.Continue})
+			// On this error the reflector would ask for the whole list at once, and take our first page for that.
+			if apierrors.IsResourceExpired(err) {
+				return nil, errors.New("the list has expired, and starts again")
+			}
 			if err != nil {
 				return nil, err
 			}
