@@ -26,24 +26,29 @@ const (
 )
 
 // act makes the expansions first, in the order of the tasks.
-func (c *controller) act(ctx context.Context, tasks []*task, untracked []*watchedPVC) {
+func (c *controller) act(ctx context.Context, cluster *cluster, tasks []*task, untracked []*watchedPVC) {
 	budget := writesPerPass
 	decisions := make([]decision, len(tasks))
 	expanded := make([]bool, len(tasks))
 	for i, t := range tasks {
+		t.situation.limit = t.situation.limit.lower(cluster.limitOf(t.pvc, t.policy))
 		decisions[i] = t.situation.decide()
 		// A refusal is recorded like any other problem.
 		if d := &decisions[i]; d.expandTo > 0 && !t.policy.RecommendOnly {
 			if expanded[i] = true; budget > 0 && c.mayRetry(t.watchedPVC) {
 				budget--
-				expanded[i] = c.expand(ctx, t, d)
+				expanded[i] = c.expand(ctx, cluster, t, d)
 			}
 		}
 	}
 	for i, t := range tasks {
-		if status, changed := t.nextStatus(decisions[i], c.now()); changed && !expanded[i] && budget > 0 {
+		switch status, changed := t.nextStatus(decisions[i], c.now()); {
+		case !changed && t.unrecorded == nil:
+			t.policyChanged = false
+		case !expanded[i] && budget > 0:
 			budget--
-			if c.write(ctx, t.watchedPVC, status, 0) == nil {
+			if !isOutdated(c.write(ctx, t.watchedPVC, status, 0)) {
+				t.policyChanged = false
 				c.reportStatus(t, decisions[i], status)
 			}
 		}
@@ -57,21 +62,28 @@ func (c *controller) act(ctx context.Context, tasks []*task, untracked []*watche
 func (c *controller) mayRetry(w *watchedPVC) bool { return c.now().Sub(w.refused) > time.Minute }
 
 // expand returns false if the API server refused the request, which is then d's problem.
-func (c *controller) expand(ctx context.Context, t *task, d *decision) bool {
+func (c *controller) expand(ctx context.Context, cluster *cluster, t *task, d *decision) bool {
 	s := &t.situation
 	status, _ := t.nextStatus(*d, s.now)
 	if d.problem == "" {
 		status = volumepolicy.Status{Volume: status.Volume}
 	}
-	status.Modifications = d.modifications.plus(s.modificationTo(d.expandTo))
+	// A volume that was expanded in EC2 alone may have this size already, and its filesystem too.
+	if status.Modifications = d.modifications; d.expandTo > cloud.GiB(s.volume.SizeGiB) {
+		status.Modifications = d.modifications.plus(s.modificationTo(d.expandTo))
+	}
 	err := c.write(ctx, t.watchedPVC, status, d.expandTo)
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-		t.refused = s.now
+	// A webhook that does not answer gives an internal error. That may pass, so the next pass tries again.
+	if refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err); refused || apierrors.IsInternalError(err) {
+		if refused {
+			t.refused = s.now
+		}
 		d.problem, d.message, d.timeLeft = volumepolicy.ExpansionNotAllowed, fmt.Sprintf("the request for %dGi was refused: %.500v", d.expandTo, err), s.timeLeft(s.size)
 		return false
 	}
 	if err == nil {
 		t.volume = nil
+		cluster.charge(t.pvc, d.expandTo)
 		c.metrics.expansions.WithLabelValues(t.policyName).Inc()
 		c.event(t.pvc, corev1.EventTypeNormal, "Expanding", fmt.Sprintf("Expand to %dGi", d.expandTo),
 			fmt.Sprintf("%s VolumePolicy %s raises the request from %dGi to %dGi. %s.", describeUsage(s, s.timeLeft(s.size)), t.policyName, s.size, d.expandTo, d.why))
@@ -105,12 +117,13 @@ func (t *task) nextStatus(d decision, now time.Time) (status volumepolicy.Status
 	return status, !reflect.DeepEqual(status, t.status)
 }
 
-// recommendation stays as it is while the volume needs one, unless the forecast has risen by much or it no longer applies.
+// recommendation stays as it is while the volume needs one, unless the policy changes, the forecast has risen by much
+// or it no longer applies.
 func (t *task) recommendation(d decision) cloud.GiB {
 	switch old := t.status.Recommended; {
 	case !t.policy.RecommendOnly || !t.situation.needsAttention():
 		return 0
-	case d.expandTo > old+old/4 || old <= t.size || old > t.situation.limit.size:
+	case t.policyChanged || d.expandTo > old+old/4 || old <= t.size || old > t.situation.limit.size:
 		return d.expandTo
 	default:
 		return old
@@ -136,14 +149,20 @@ func (c *controller) write(ctx context.Context, w *watchedPVC, status volumepoli
 	}
 	switch {
 	case err == nil:
-		w.othersModifications = nil
-	case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
+		w.othersModifications, w.unrecorded = nil, nil
+	case !isOutdated(err):
+		// What refuses a larger request may refuse the annotation too. The problem must still reach the metrics.
+		if size == 0 {
+			w.unrecorded = &status
+		}
 		klog.ErrorS(err, "Cannot update a PVC", "pvc", w.String())
 	}
 	return err
 }
 
-// reportStatus gives an event for what is new in a status that has been written.
+func isOutdated(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
+
+// reportStatus gives an event for what is new in a status.
 func (c *controller) reportStatus(t *task, d decision, status volumepolicy.Status) {
 	s := &t.situation
 	if d.problem != "" && (status.Problem != t.status.Problem || status.Message != t.status.Message || !status.FullAt.Equal(t.status.FullAt)) {

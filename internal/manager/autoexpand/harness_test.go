@@ -37,6 +37,8 @@ type harness struct {
 	class  storageClass
 	quotas []*quota
 	nodes  []string
+	// replica is a second PVC, on the PV pv-replica, with the same usage.
+	replica *corev1.PersistentVolumeClaim
 
 	// filesystemGiB follows the PVC's capacity only in complete. The writer adds bytesPerSecond.
 	filesystemGiB  int64
@@ -45,8 +47,10 @@ type harness struct {
 	inodePercent   int64
 	readOnly       bool
 	usageErr       error
-	volume         inventory.Volume
-	inventoryErr   error
+	// xfsFiles, if set, gives the inodes in use. The free ones are then XFS's: as many as the free bytes could hold.
+	xfsFiles     func() int64
+	volume       inventory.Volume
+	inventoryErr error
 
 	controller                   *controller
 	recorder                     *events.FakeRecorder
@@ -85,15 +89,21 @@ func (h *harness) restart() {
 			if h.usageErr != nil {
 				return usage.Report{}, h.usageErr
 			}
-			return usage.Report{Filesystems: []usage.Filesystem{{
+			fs := usage.Filesystem{
 				PersistentVolume: "pv", ReadOnly: h.readOnly,
 				Bytes:  usage.Counts{Used: h.usedBytes, Available: h.filesystemGiB*gib - h.usedBytes},
 				Inodes: usage.Counts{Used: h.inodePercent, Available: h.filesystemGiB - h.inodePercent},
-			}}}, nil
+			}
+			if h.xfsFiles != nil {
+				fs.Inodes = usage.Counts{Used: h.xfsFiles(), Available: 3 + min(fs.Bytes.Available, fs.Bytes.Capacity()/4)/512}
+			}
+			replica := fs
+			replica.PersistentVolume = "pv-replica"
+			return usage.Report{Filesystems: []usage.Filesystem{fs, replica}}, nil
 		},
-		Dependencies: Dependencies{Kube: h.kube, Events: h.recorder, Inventory: func(context.Context, inventory.Request) (inventory.Report, error) {
+		Dependencies: Dependencies{Kube: h.kube, Events: h.recorder, Inventory: func(_ context.Context, request inventory.Request) (inventory.Report, error) {
 			h.inventoryReads++
-			return inventory.Report{Volumes: []inventory.Volume{h.volume}}, h.inventoryErr
+			return inventory.Report{Volumes: slices.Repeat([]inventory.Volume{h.volume}, len(request.Handles))}, h.inventoryErr
 		}},
 	}
 }
@@ -122,9 +132,13 @@ func (s policyStatus) Patch(_ context.Context, object client.Object, _ client.Pa
 func (h *harness) run(length time.Duration) {
 	for end := h.now.Add(length); h.now.Before(end); {
 		h.now, h.usedBytes = h.now.Add(tick), min(h.usedBytes+h.bytesPerSecond*int64(tick.Seconds()), h.filesystemGiB*gib)
+		pvcs := []*pvc{new(pvcOf(h.pvc(), driverName))}
+		if h.replica != nil {
+			pvcs = append(pvcs, new(pvcOf(h.replica, driverName)))
+		}
 		h.controller.pass(h.Context(), &cluster{
-			pvcs: []*pvc{new(pvcOf(h.pvc(), driverName))}, policies: []v1alpha1.VolumePolicy{h.policy}, classes: map[string]*storageClass{"gp3": &h.class},
-			quotas: map[string][]*quota{"db": h.quotas}, nodes: map[string][]string{"pv": h.nodes},
+			pvcs: pvcs, policies: []v1alpha1.VolumePolicy{h.policy}, classes: map[string]*storageClass{"gp3": &h.class},
+			quotas: map[string][]*quota{"db": h.quotas}, nodes: map[string][]string{"pv": h.nodes, "pv-replica": h.nodes},
 		})
 		for len(h.recorder.Events) > 0 {
 			h.events = append(h.events, <-h.recorder.Events)

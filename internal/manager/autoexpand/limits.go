@@ -2,6 +2,7 @@ package autoexpand
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -88,8 +89,28 @@ func (q *quota) covers(p *pvc) bool {
 	})
 }
 
+// charge takes a raised request from the quotas for the rest of the pass. Replicas fill together, and the API server
+// would refuse the second a size that only the first could have.
+func (c *cluster) charge(p *pvc, size cloud.GiB) {
+	var charged []*quota
+	for _, cached := range c.quotas[p.namespace] {
+		q := *cached
+		q.unused = maps.Clone(q.unused)
+		for name, unused := range q.unused {
+			if (name == "" || name == p.class) && q.covers(p) {
+				unused = unused.DeepCopy()
+				unused.Sub(*resource.NewQuantity(size.Bytes()-p.requestBytes, resource.BinarySI))
+				q.unused[name] = unused
+			}
+		}
+		charged = append(charged, &q)
+	}
+	c.quotas[p.namespace] = charged
+}
+
 // limitOf returns the lowest limit that the policy, the StorageClass and the namespace set.
-func limitOf(p *pvc, policy *policy, class *storageClass, quotas []*quota) limit {
+func (c *cluster) limitOf(p *pvc, policy *policy) limit {
+	class := c.classes[p.class]
 	switch {
 	case class == nil:
 		return limit{problem: volumepolicy.ExpansionNotAllowed, message: "Kubernetes expands only a PVC whose StorageClass exists and has allowVolumeExpansion"}
@@ -97,7 +118,7 @@ func limitOf(p *pvc, policy *policy, class *storageClass, quotas []*quota) limit
 		return limit{problem: volumepolicy.ExpansionNotAllowed, message: "StorageClass " + class.name + " does not have allowVolumeExpansion"}
 	}
 	lowest := policy.maxSize
-	for _, q := range quotas {
+	for _, q := range c.quotas[p.namespace] {
 		allow := func(size resource.Quantity) {
 			if size := volumepolicy.RoundDown(size); size < lowest.size {
 				lowest = limit{size, volumepolicy.QuotaReached, fmt.Sprintf("%s allows it at most %dGi", q.name, size)}

@@ -33,6 +33,10 @@ type watchedPVC struct {
 	timeLeft    time.Duration
 	// refused is when the API server last refused a larger request.
 	refused time.Time
+	// unrecorded is a status that has been reported, but that the API server did not take.
+	unrecorded *volumepolicy.Status
+	// policyChanged is set from a change of the policy until the recommendation on record follows it.
+	policyChanged bool
 
 	handle     string
 	volume     *inventory.Volume
@@ -65,14 +69,14 @@ func (c *controller) pass(ctx context.Context, cluster *cluster) {
 		fs, at := w.findUsage(cluster.nodes[w.status.Volume], reports)
 		if fs == nil {
 			// A problem stays on record while a node does not answer, but not once no pod writes to the volume.
-			if w.unknown == nil && (w.status.Problem != "" || w.status.Recommended > 0 || len(w.othersModifications) > 0) {
+			if w.unknown == nil && w.mayNeedWrite() {
 				untracked = append(untracked, w)
 			}
 			continue
 		}
 		w.trend.observe(at, *fs)
 		if s := c.situationOf(w, *fs, cluster); w.trend.isMeasured() || isFull(*fs) {
-			if s.needsAttention() || w.status.Problem != "" || w.status.Recommended > 0 || len(w.othersModifications) > 0 {
+			if s.needsAttention() || w.mayNeedWrite() {
 				tasks = append(tasks, &task{w, s})
 			}
 		}
@@ -80,7 +84,7 @@ func (c *controller) pass(ctx context.Context, cluster *cluster) {
 	slices.SortFunc(tasks, func(a, b *task) int {
 		return cmp.Or(cmp.Compare(a.situation.timeLeft(a.size), b.situation.timeLeft(b.size)), cmp.Compare(a.uid, b.uid))
 	})
-	c.act(ctx, c.readVolumes(ctx, tasks), untracked)
+	c.act(ctx, cluster, c.readVolumes(ctx, tasks), untracked)
 	c.summarize(ctx, cluster)
 }
 
@@ -111,6 +115,9 @@ func (c *controller) track(cluster *cluster) (untracked []*watchedPVC) {
 		if !exists && (w.policyName != name || w.policy != nil) {
 			c.reportMissingPolicy(p, name)
 		}
+		if w.policy != nil && policy != nil && w.policy.AutoExpand != policy.AutoExpand {
+			w.policyChanged = true
+		}
 		w.policyName, w.policy = name, policy
 		w.update(p, c.now())
 		watched[p.uid] = w
@@ -128,7 +135,11 @@ func (w *watchedPVC) update(p *pvc, now time.Time) {
 	if p.requested <= p.size || p.requested != w.requested || w.pendingSince.IsZero() {
 		w.pendingSince = now
 	}
-	w.pvc = p
+	if w.pvc = p; w.unrecorded != nil {
+		w.pvc = new(*p)
+		w.status.Problem, w.status.Message, w.status.FullAt, w.status.Recommended =
+			w.unrecorded.Problem, w.unrecorded.Message, w.unrecorded.FullAt, w.unrecorded.Recommended
+	}
 }
 
 // findUsage believes only a node that the volume is attached to. After a forced detach, another can still have a mount of it.
@@ -152,6 +163,11 @@ func (w *watchedPVC) findUsage(nodes []string, reports map[string]*nodeReport) (
 	return nil, time.Time{}
 }
 
+// mayNeedWrite is true if there is something to record, or something on record that may have ended.
+func (w *watchedPVC) mayNeedWrite() bool {
+	return w.status.Problem != "" || w.status.Recommended > 0 || len(w.othersModifications) > 0 || w.unrecorded != nil
+}
+
 func (w *watchedPVC) modifications() modifications {
 	all := modifications(w.status.Modifications)
 	for _, m := range w.othersModifications {
@@ -163,7 +179,7 @@ func (w *watchedPVC) modifications() modifications {
 func (c *controller) situationOf(w *watchedPVC, fs usage.Filesystem, cluster *cluster) situation {
 	return situation{
 		now: c.now(), policy: w.policy.AutoExpand, size: w.size, requested: w.requested, pendingFor: c.now().Sub(w.pendingSince),
-		limit: limitOf(w.pvc, w.policy, cluster.classes[w.class], cluster.quotas[w.namespace]),
+		limit: cluster.limitOf(w.pvc, w.policy),
 		usage: fs, forecast: w.trend.forecast(w.status.Modifications), modifications: w.modifications(), minModificationTime: c.MinModificationTime,
 	}
 }

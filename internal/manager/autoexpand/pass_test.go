@@ -12,6 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/usage"
@@ -249,4 +252,88 @@ func TestUnwatchedPVCsAreReported(t *testing.T) {
 	if h.wantEvent("PolicyNotFound", `"databses"`); len(h.events) != 1 {
 		t.Errorf("want one event: %q", h.events)
 	}
+}
+
+func TestFullXFSIsSizedByItsBytes(t *testing.T) {
+	requestWith := func(files func(*harness) int64) cloud.GiB {
+		h := newHarness(t)
+		h.fillTo(90)
+		h.bytesPerSecond, h.xfsFiles = 20*mib, func() int64 { return files(h) }
+		h.volume.Modification = &inventory.Modification{InProgress: true, Started: h.now, SizeGiB: 100}
+		h.run(10 * time.Minute)
+		h.volume.Modification = nil
+		h.run(tick)
+		return h.request()
+	}
+	oneFile := requestWith(func(*harness) int64 { return 100 })
+	manyFiles := requestWith(func(h *harness) int64 { return 100 + (h.usedBytes-90*gib)/mib })
+	if oneFile == 100 || manyFiles != oneFile {
+		t.Errorf("%dGi for a writer of one file, and %dGi for the same bytes in files of 1 MiB", oneFile, manyFiles)
+	}
+}
+
+func TestReplicasShareAQuota(t *testing.T) {
+	h := newHarness(t)
+	h.fillTo(80)
+	h.quotas = resourceQuota("requests.storage", "230Gi", "200Gi", corev1.ResourceQuotaSpec{})
+	h.replica = h.pvc()
+	h.replica.Name, h.replica.UID, h.replica.Spec.VolumeName = "replica", "0", "pv-replica"
+	if err := errors.Join(h.kube.Tracker().Add(h.replica), h.kube.Tracker().Add(&corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: "pv-replica"},
+		Spec:       corev1.PersistentVolumeSpec{PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{VolumeHandle: "vol-2"}}},
+	})); err != nil {
+		t.Fatal(err)
+	}
+	h.run(minSamples * tick)
+	h.wantEvent("from 100Gi to 120Gi")
+	h.wantRequest(110)
+	if unused := h.quotas[0].unused[""]; unused.Value() != 30*gib {
+		t.Errorf("the cached quota was changed, to %s", &unused)
+	}
+}
+
+func TestRecommendationFollowsThePolicy(t *testing.T) {
+	h := newHarness(t)
+	h.fillTo(85)
+	h.policy.Spec.AutoExpand.RecommendOnly = true
+	for _, step := range []int32{50, 60, 10} {
+		h.policy.Spec.AutoExpand.Step = new(intstr.FromInt32(step))
+		if h.run(time.Minute); h.status().Recommended != cloud.GiB(100+step) {
+			t.Errorf("%dGi is recommended with a step of %d%%", h.status().Recommended, step)
+		}
+	}
+}
+
+func TestPVCThatCannotBeWrittenIsReported(t *testing.T) {
+	for name, refusal := range map[string]error{
+		"forbidden":    apierrors.NewForbidden(corev1.Resource("persistentvolumeclaims"), "data", errors.New("a webhook is the cause")),
+		"webhook down": apierrors.NewInternalError(errors.New("a webhook is the cause")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t)
+			h.fillTo(85)
+			h.kube.PrependReactor("patch", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return refusal != nil, nil, refusal })
+			h.run(10 * time.Minute)
+			h.wantEvent("ExpansionNotAllowed", "a webhook is the cause")
+			if c := h.policy.Status.Conditions[0]; c.Reason != string(volumepolicy.ExpansionNotAllowed) || h.gauge("zonal_auto_expand_problem") != 1 || len(h.events) != 1 {
+				t.Errorf("the condition is %+v, with the events %q", c, h.events)
+			}
+			refusal = nil
+			h.run(2 * time.Minute)
+			if h.wantRequest(120); h.policy.Status.Conditions[0].Status != metav1.ConditionFalse {
+				t.Errorf("still %+v", h.policy.Status)
+			}
+		})
+	}
+}
+
+func TestVolumeThatIsLargerThanItsPVCIsExpanded(t *testing.T) {
+	h := newHarness(t)
+	h.volume.SizeGiB, h.filesystemGiB = 120, 120
+	h.fillTo(80)
+	h.run(time.Minute)
+	h.wantRequest(120)
+	h.complete()
+	h.run(time.Minute)
+	h.wantRequest(144)
 }

@@ -24,6 +24,8 @@ const (
 	earlyFrom = 50
 	// acceleration is how much more than the forecast a step allows for.
 	acceleration = 1.25
+	// largestInode is XFS's, in bytes.
+	largestInode = 2048
 )
 
 // situation is all that is known of one PVC. It does no I/O, so that it also runs on virtual time.
@@ -75,7 +77,17 @@ func (s *situation) timeLeft(size cloud.GiB) time.Duration {
 	room := func(c usage.Counts) float64 {
 		return float64(c.Capacity())*float64(max(size, s.size))/float64(s.size) - float64(c.Used)
 	}
-	return min(s.forecast.bytes.timeToWrite(room(s.usage.Bytes)), s.forecast.inodes.timeToWrite(room(s.usage.Inodes)))
+	left := s.forecast.bytes.timeToWrite(room(s.usage.Bytes))
+	if s.inodesFollowBytes() {
+		return left
+	}
+	return min(left, s.forecast.inodes.timeToWrite(room(s.usage.Inodes)))
+}
+
+// inodesFollowBytes is true if the free bytes are all that limits the free inodes. XFS makes inodes from free space, so
+// when it is full it shows hardly any, and that is no measure of how many a larger volume would have.
+func (s *situation) inodesFollowBytes() bool {
+	return s.usage.Inodes.Available >= s.usage.Bytes.Available/largestInode
 }
 
 func (s *situation) decide() decision {
@@ -153,7 +165,10 @@ func (s *situation) step(next time.Duration) (size cloud.GiB, why string) {
 		return float64(s.size) * (belowThreshold + acceleration*rs.written(next+expansionTime)) / float64(c.Capacity())
 	}
 	least := float64(s.size) + max(float64(s.size)*float64(s.policy.Step)/100, float64(s.policy.MinStep), 1)
-	forecast := max(needed(s.usage.Bytes, s.forecast.bytes, s.policy.Threshold), needed(s.usage.Inodes, s.forecast.inodes, s.policy.InodeThreshold))
+	forecast := needed(s.usage.Bytes, s.forecast.bytes, s.policy.Threshold)
+	if !s.inodesFollowBytes() {
+		forecast = max(forecast, needed(s.usage.Inodes, s.forecast.inodes, s.policy.InodeThreshold))
+	}
 	why = "That is the policy's step"
 	if math.Ceil(forecast) > math.Ceil(least) {
 		why = "That is below the threshold, and lasts until EC2 allows the next modification, in about " + duration.HumanDuration(next)
