@@ -46,4 +46,5 @@ jobs:
           - e2e-upstream
           - e2e-oldest
           - e2e-move
+          - e2e-manager
     steps: *steps

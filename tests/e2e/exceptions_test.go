@@ -18,6 +18,7 @@ func exceptions() []exception {
 		{"ebs-external-provisioner-role", "patch", "events"},
 		{"ebs-external-resizer-role", "patch", "events"},
 		{"ebs-external-snapshotter-role", "patch", "events"},
+		{"zonal-auto-expand", "patch", "events"},
 		{"zonal-operator", "patch", "events"},
 		{"zonal-volume-moves", "patch", "events"},
 		// csi-snapshotter patches this status only to record an error.

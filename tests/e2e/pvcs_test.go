@@ -88,8 +88,14 @@ func (s *scenario) awaitNoPersistentVolumes() {
 // awaitWarning waits for a warning that `kubectl describe` would show for the named object.
 func (s *scenario) awaitWarning(object, text string) {
 	s.Helper()
-	s.await(fmt.Sprintf("a warning %q on %s", text, object), func() error {
-		events, err := s.kube.CoreV1().Events(s.namespace).List(s.ctx(), metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + object})
+	s.awaitEvent(object, "type=Warning", text)
+}
+
+// awaitEvent takes a field selector.
+func (s *scenario) awaitEvent(object, selector, text string) {
+	s.Helper()
+	s.await(fmt.Sprintf("an event with %s and %q on %s", selector, text, object), func() error {
+		events, err := s.kube.CoreV1().Events(s.namespace).List(s.ctx(), metav1.ListOptions{FieldSelector: selector + ",involvedObject.name=" + object})
 		if err != nil {
 			return err
 		}
