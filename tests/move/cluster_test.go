@@ -4,26 +4,18 @@ package move
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/internal/testutil/apiserver"
 	"github.com/zonal-csi/zonal/internal/testutil/testbed"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -31,13 +23,7 @@ import (
 const (
 	driverName      = "ebs.csi.aws.com"
 	driverNamespace = "kube-system"
-	apiServer       = "https://127.0.0.1:6443"
-	// stateDir is a tmpfs, in the sandbox's mount namespace.
-	stateDir = "/run"
-	socket   = stateDir + "/driver.sock"
-
-	// The users, each of which has a kubeconfig in stateDir.
-	admin, controller = "admin", "controller"
+	socket          = apiserver.StateDir + "/driver.sock"
 )
 
 // cluster is the control plane, and the containers of the controller's pod as processes.
@@ -57,9 +43,6 @@ type cluster struct {
 
 func (c *cluster) start(ctx context.Context) (err error) {
 	c.running, c.starts = map[string]*testbed.Process{}, map[string]int{}
-	if err := errors.Join(os.RemoveAll(c.logs), os.MkdirAll(c.logs, 0o750), unix.Mount("tmpfs", stateDir, "tmpfs", 0, "")); err != nil {
-		return err
-	}
 	if c.ec2, err = startEC2(); err != nil {
 		return err
 	}
@@ -69,16 +52,6 @@ func (c *cluster) start(ctx context.Context) (err error) {
 		}
 	}
 	return nil
-}
-
-func kubernetes(name string) string { return testbed.Binary("deps/kubernetes/bin/" + name) }
-func kubeconfig(user string) string { return filepath.Join(stateDir, user+".kubeconfig") }
-
-func writeKubeconfig(user string, server clientcmdapi.Cluster, token string) error {
-	return clientcmd.WriteToFile(clientcmdapi.Config{
-		CurrentContext: user, Contexts: map[string]*clientcmdapi.Context{user: {Cluster: user, AuthInfo: user}},
-		Clusters: map[string]*clientcmdapi.Cluster{user: &server}, AuthInfos: map[string]*clientcmdapi.AuthInfo{user: {Token: token}},
-	}, kubeconfig(user))
 }
 
 // run starts a process, whose log is numbered if it is not the first of that name.
@@ -91,39 +64,12 @@ func (c *cluster) run(name string, command ...string) (err error) {
 	return err
 }
 
-func kubectl(ctx context.Context, args ...string) error {
-	return testutil.Poll(ctx, "kubectl "+strings.Join(args, " "), pollInterval, patience, func() error {
-		command := exec.CommandContext(ctx, kubernetes("kubectl"), append(args, "--kubeconfig="+kubeconfig(admin), "--cache-dir="+stateDir+"/cache")...)
-		if output, err := command.CombinedOutput(); err != nil {
-			return fmt.Errorf("%w: %s", err, output)
-		}
-		return nil
-	})
-}
-
 func (c *cluster) startAPIServer(ctx context.Context) error {
-	adminToken, controllerToken := rand.Text(), rand.Text()
-	tokens := adminToken + ",admin,1,system:masters\n" + controllerToken + ",system:serviceaccount:kube-system:ebs-csi-controller-sa,2\n"
-	server := clientcmdapi.Cluster{Server: apiServer, CertificateAuthority: stateDir + "/apiserver.crt"}
-	key, err := keyutil.MakeEllipticPrivateKeyPEM()
-	if err = errors.Join(err,
-		os.WriteFile(stateDir+"/tokens", []byte(tokens), 0o600), os.WriteFile(stateDir+"/key", key, 0o600),
-		writeKubeconfig(admin, server, adminToken), writeKubeconfig(controller, server, controllerToken),
-		c.run("etcd", kubernetes("etcd"), "--data-dir="+stateDir+"/etcd", "--listen-client-urls=http://127.0.0.1:2379",
-			"--advertise-client-urls=http://127.0.0.1:2379", "--listen-peer-urls=http://127.0.0.1:2380"),
-		c.run("kube-apiserver", "env", "GOGC=400", kubernetes("kube-apiserver"), "--etcd-servers=http://127.0.0.1:2379", "--cert-dir="+stateDir,
-			"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
-			"--token-auth-file="+stateDir+"/tokens", "--authorization-mode=RBAC", "--allow-privileged", "--enable-priority-and-fairness=false",
-			"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition", "--service-account-issuer="+apiServer,
-			"--feature-gates=SizeBasedListCostEstimate=false", // It needs a newer etcd.
-			"--service-account-key-file="+stateDir+"/key", "--service-account-signing-key-file="+stateDir+"/key"),
-	); err != nil {
+	// That feature needs a newer etcd.
+	if err := apiserver.Start(ctx, c.logs, apiserver.Program("etcd"), "--feature-gates=SizeBasedListCostEstimate=false"); err != nil {
 		return err
 	}
-	if err := kubectl(ctx, "get", "--raw=/readyz"); err != nil {
-		return err
-	}
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig(admin))
+	config, err := clientcmd.BuildConfigFromFlags("", apiserver.Kubeconfig(apiserver.Admin))
 	if err = errors.Join(err, v1alpha1.AddToScheme(scheme.Scheme)); err != nil {
 		return err
 	}
@@ -134,31 +80,31 @@ func (c *cluster) startAPIServer(ctx context.Context) error {
 
 func (c *cluster) install(ctx context.Context) error {
 	for _, folder := range []string{testbed.Binary("deps/snapshot-crds"), "testdata"} {
-		if err := kubectl(ctx, "apply", "--server-side", "-k", folder); err != nil {
+		if err := apiserver.Kubectl(ctx, "apply", "--server-side", "-k", folder); err != nil {
 			return err
 		}
 	}
 	var deployment appsv1.Deployment
 	err := c.Get(ctx, client.ObjectKey{Namespace: driverNamespace, Name: "ebs-csi-controller"}, &deployment)
 	c.containers = deployment.Spec.Template.Spec.Containers
-	return errors.Join(err, kubectl(ctx, "get", "volumemoves,volumesnapshots"))
+	return errors.Join(err, apiserver.Kubectl(ctx, "get", "volumemoves,volumesnapshots"))
 }
 
 // fastAPI keeps tests from queueing behind each other in a controller's rate limiter.
 func fastAPI() []string { return []string{"--kube-api-qps=500", "--kube-api-burst=1000"} }
 
 func (c *cluster) startControllers(ctx context.Context) (err error) {
-	flags := append(fastAPI(), "--kubeconfig="+kubeconfig(admin))
+	flags := append(fastAPI(), "--kubeconfig="+apiserver.Kubeconfig(apiserver.Admin))
 	unelected := slices.Concat(flags, []string{"--leader-elect=false", "--secure-port=0"})
 	c.kubelet, err = startKubelet(ctx, c, c.ec2)
 	return errors.Join(err,
 		c.addNode(ctx, "system", zoneA, nil),
 		c.run("kube-controller-manager", slices.Concat([]string{
-			kubernetes("kube-controller-manager"), "--flex-volume-plugin-dir=" + stateDir + "/flexvolume",
+			apiserver.Program("kube-controller-manager"), "--flex-volume-plugin-dir=" + apiserver.StateDir + "/flexvolume",
 			"--controllers=persistentvolume-binder,pvc-protection,pv-protection,attachdetach,volumeattributesclass-protection-controller," +
 				"ephemeral-volume,statefulset,deployment,replicaset,job,disruption,resourcequota,garbagecollector,namespace,clusterrole-aggregation",
 		}, unelected)...),
-		c.run("kube-scheduler", append([]string{kubernetes("kube-scheduler")}, unelected...)...),
+		c.run("kube-scheduler", append([]string{apiserver.Program("kube-scheduler")}, unelected...)...),
 		c.run("snapshot-controller", append([]string{testbed.Binary("sidecars/snapshot-controller")}, flags...)...),
 	)
 }
@@ -167,13 +113,13 @@ func (c *cluster) startControllerPod(ctx context.Context) (err error) {
 	if err := c.run("driver", c.driverCommand("controller", "--endpoint="+socket, "--v=2", "--zone-fallback", "--read-lag-bound=1s")...); err != nil {
 		return err
 	}
-	if c.managerAPI, err = startProxy("manager", controller); err != nil {
+	if c.managerAPI, err = startProxy("manager", apiserver.Controller); err != nil {
 		return err
 	}
 	for _, name := range []string{"csi-provisioner", "csi-attacher", "csi-resizer", "csi-snapshotter", "manager"} {
 		err = errors.Join(err, c.startContainer(name))
 	}
-	return errors.Join(err, kubectl(ctx, "-n", driverNamespace, "wait", "--for=condition=Available", "deployment/ebs-csi-controller",
+	return errors.Join(err, apiserver.Kubectl(ctx, "-n", driverNamespace, "wait", "--for=condition=Available", "deployment/ebs-csi-controller",
 		"--timeout="+time.Minute.String()))
 }
 
@@ -189,13 +135,13 @@ func (c *cluster) startContainer(name string) error {
 	}
 	// The provisioner prefers the variable to its flag.
 	program := []string{"env", "-u", "KUBECONFIG", testbed.Binary("sidecars/" + name)}
-	flags := append(fastAPI(), "--leader-election=false", "--kubeconfig="+kubeconfig(controller))
+	flags := append(fastAPI(), "--leader-election=false", "--kubeconfig="+apiserver.Kubeconfig(apiserver.Controller))
 	switch name {
 	case "csi-provisioner": // Nothing may wait for the finalizer that a failed restore leaves on its VolumeSnapshot.
 		flags = append(flags, "--snapshot-orphan-sweep-interval=24h")
 	case "manager":
 		program = []string{"env", "POD_NAMESPACE=" + driverNamespace, "POD_NAME=controller", testbed.Binary("zonal-manager")}
-		flags = []string{"--kubeconfig=" + kubeconfig("manager")}
+		flags = []string{"--kubeconfig=" + apiserver.Kubeconfig("manager")}
 	}
 	return c.run(name, slices.Concat(program, c.containers[i].Args, flags, []string{"--csi-address=" + socket})...)
 }

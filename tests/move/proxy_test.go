@@ -27,6 +27,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream/wsstream"
 
 	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/internal/testutil/apiserver"
 )
 
 // proxy passes a program's requests to the API server, and lets tests step in between them.
@@ -60,16 +61,16 @@ type hook func(request write, send func() bool) bool
 
 // startProxy writes the kubeconfig name, whose requests are those of user.
 func startProxy(name, user string) (*proxy, error) {
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig(user))
+	config, err := clientcmd.BuildConfigFromFlags("", apiserver.Kubeconfig(user))
 	if err != nil {
 		return nil, err
 	}
-	p := &proxy{upstream: httputil.NewSingleHostReverseProxy(testutil.Must(url.Parse(apiServer))), hooks: map[string]hook{}, denials: map[string]bool{}, moves: map[string]string{}}
+	p := &proxy{upstream: httputil.NewSingleHostReverseProxy(testutil.Must(url.Parse(apiserver.URL))), hooks: map[string]hook{}, denials: map[string]bool{}, moves: map[string]string{}}
 	p.upstream.ModifyResponse, p.upstream.ErrorLog = p.noteDenial, log.New(io.Discard, "", 0)
 	if p.upstream.Transport, err = rest.TransportFor(config); err != nil {
 		return nil, err
 	}
-	return p, writeKubeconfig(name, clientcmdapi.Cluster{Server: httptest.NewServer(p).URL}, "")
+	return p, apiserver.WriteKubeconfig(name, clientcmdapi.Cluster{Server: httptest.NewServer(p).URL}, "")
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {

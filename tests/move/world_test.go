@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/internal/testutil/apiserver"
 	"github.com/zonal-csi/zonal/internal/testutil/testbed"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -59,7 +60,7 @@ func newWorld(t *testing.T) *world {
 func newSerialWorld(t *testing.T) *world {
 	// No name is part of another, since the proxy searches requests for them.
 	w := &world{cluster: shared, t: t, ctx: context.WithoutCancel(t.Context()), namespace: fmt.Sprintf("test-%03d", worlds.Add(1))}
-	w.pluginAPI = testutil.Must(startProxy(w.namespace, admin))
+	w.pluginAPI = testutil.Must(startProxy(w.namespace, apiserver.Admin))
 	w.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}})
 	for _, zone := range []string{zoneA, zoneB, zoneC} {
 		testutil.NoError(t, w.addNode(w.ctx, w.nodeIn(zone), zone, map[string]string{poolLabel: w.namespace}))
@@ -96,8 +97,8 @@ func (w *world) nodeIn(zone string) string { return w.namespace + "-" + zone }
 
 func (w *world) dump() string {
 	get := func(args ...string) string {
-		args = append(args, "--kubeconfig="+kubeconfig(admin), "--cache-dir="+stateDir+"/cache", "-n", w.namespace)
-		output, _ := exec.CommandContext(w.ctx, kubernetes("kubectl"), append([]string{"get"}, args...)...).CombinedOutput() // An error is in the output.
+		args = append(args, "--kubeconfig="+apiserver.Kubeconfig(apiserver.Admin), "--cache-dir="+apiserver.StateDir+"/cache", "-n", w.namespace)
+		output, _ := exec.CommandContext(w.ctx, apiserver.Program("kubectl"), append([]string{"get"}, args...)...).CombinedOutput() // An error is in the output.
 		return string(output)
 	}
 	text := "namespace " + w.namespace + "\n" + get("pods,pvc") + get("volumemoves", "-o=jsonpath={.items[*].status}") + "\n"
@@ -247,7 +248,7 @@ func (w *world) changeNode(zone string, change func(*node)) {
 
 // pluginCommand is kubectl zonal, in the namespace.
 func (w *world) pluginCommand(ctx context.Context, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, testbed.Binary("kubectl-zonal"), append(args, "--kubeconfig="+kubeconfig(w.namespace), "--cache-dir="+stateDir+"/cache", "-n", w.namespace)...)
+	return exec.CommandContext(ctx, testbed.Binary("kubectl-zonal"), append(args, "--kubeconfig="+apiserver.Kubeconfig(w.namespace), "--cache-dir="+apiserver.StateDir+"/cache", "-n", w.namespace)...)
 }
 
 func (w *world) tryPlugin(args ...string) (string, error) {
