@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -23,6 +24,9 @@ const usage = `Usage: zonal-manager [flags]
 
 Serves VolumeMoves and VolumePolicies, and fails over from stopped nodes. It runs in the controller's pod, whose name
 and namespace are in POD_NAME and POD_NAMESPACE, and reads EC2 through the driver's socket.`
+
+// gcPercent is low because the heap is mostly caches, which the default would double, and little is allocated once they are full.
+const gcPercent = 30
 
 func main() { cli.Main("zonal-manager", run) }
 
@@ -73,6 +77,9 @@ func run(ctx context.Context, args []string) error {
 	}
 	defer driver.Close()
 	memorylimit.Apply()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	ctrl.SetLogger(klog.NewKlogr())
 	return manager.Run(ctx, config, driver, options)
 }

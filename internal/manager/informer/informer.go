@@ -12,6 +12,7 @@ import (
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 )
@@ -36,10 +37,17 @@ type Informer[T any] struct {
 	controller cache.Controller
 }
 
+// entry is an object to the cache, without the size of an ObjectMeta.
 type entry[T any] struct {
-	metav1.PartialObjectMetadata
+	namespace, name, resourceVersion string
+	fields                           T
+}
 
-	fields T
+func (e *entry[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (e *entry[T]) DeepCopyObject() runtime.Object   { return e } // It never changes.
+
+func (e *entry[T]) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: e.namespace, Name: e.name, ResourceVersion: e.resourceVersion}
 }
 
 // New watches the objects that match a label selector, and keeps what trim returns.
@@ -49,9 +57,7 @@ func New[L runtime.Object, O Object, T any](client Client[L], selector string, e
 		if !isWhole {
 			return object
 		}
-		e := &entry[T]{fields: trim(whole)}
-		e.Namespace, e.Name, e.ResourceVersion = whole.GetNamespace(), whole.GetName(), whole.GetResourceVersion()
-		return e
+		return &entry[T]{whole.GetNamespace(), whole.GetName(), whole.GetResourceVersion(), trim(whole)}
 	}
 	source := &cache.ListWatch{
 		// An API server that cannot stream a list ignores the page size too, unless the latest version is asked for.
