@@ -108,6 +108,11 @@ func (s *scenario) revive(node string) {
 	poweredOn := metav1.Now().Rfc3339Copy()
 	s.operate(node, powerOn)
 	s.setOutOfService(node, false)
+	s.awaitNodeBack(node, poweredOn)
+}
+
+func (s *scenario) awaitNodeBack(node string, poweredOn metav1.Time) {
+	s.Helper()
 	s.awaitPluginStartedSince(node, poweredOn)
 	s.await(node+" to take pods", func() error {
 		if now := s.node(node); !takesPods(now) {
