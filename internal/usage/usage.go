@@ -6,7 +6,8 @@ package usage
 const (
 	// PortName is the name of the node plugin's container port that serves a Report at Path.
 	PortName = "usage"
-	Path     = "/usage"
+	// Path answers GET with a Report as JSON.
+	Path = "/usage"
 )
 
 // Report is the usage at the time of the request.
