@@ -25,13 +25,15 @@ import (
 
 const (
 	// URL is the API server's, and EtcdURL is that of its storage.
-	URL, EtcdURL = "https://127.0.0.1:6443", "http://127.0.0.1:2379"
+	URL     = "https://127.0.0.1:6443"
+	EtcdURL = "http://127.0.0.1:2379"
 	// StateDir is a tmpfs.
 	StateDir = "/run"
 	// Admin and Controller name the kubeconfigs that Start writes.
-	Admin, Controller = "admin", "controller"
-	// ControllerAccount is the user that Controller authenticates as.
-	ControllerAccount = "system:serviceaccount:kube-system:ebs-csi-controller-sa"
+	Admin      = "admin"
+	Controller = "controller"
+
+	controllerAccount = "system:serviceaccount:kube-system:ebs-csi-controller-sa"
 )
 
 // Program returns the path of a program of Kubernetes.
@@ -68,7 +70,7 @@ func Start(ctx context.Context, logs, etcd string, flags ...string) error {
 		return err
 	}
 	adminToken, controllerToken := rand.Text(), rand.Text()
-	tokens := adminToken + ",admin,1,system:masters\n" + controllerToken + "," + ControllerAccount + ",2\n"
+	tokens := adminToken + ",admin,1,system:masters\n" + controllerToken + "," + controllerAccount + ",2\n"
 	server := clientcmdapi.Cluster{Server: URL, CertificateAuthority: StateDir + "/apiserver.crt"}
 	run := func(name string, command ...string) error {
 		_, err := testbed.StartProcess(logs, name, command...)
