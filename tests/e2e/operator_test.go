@@ -241,7 +241,7 @@ func (s *scenario) turnManagerOff() {
 
 	// The node plugins stop serving usage.
 	s.expectRestarts(s.allDriverPods(), func() { s.changeSpec(`{"manager": null}`) })
-	for _, role := range strings.Fields(s.mustKubectl("get", "clusterroles,roles", "--namespace="+s.driverNamespace, "--output=name")) {
+	for role := range strings.FieldsSeq(s.mustKubectl("get", "clusterroles,roles", "--namespace="+s.driverNamespace, "--output=name")) {
 		if strings.Contains(role, "/zonal-") && !strings.HasSuffix(role, "/"+operatorName) {
 			s.Fatalf("%s is left", role)
 		}
