@@ -119,11 +119,14 @@ func TestAForbiddenExecIsNotTriedOnEveryNodeAndIsSaidOnce(t *testing.T) {
 
 func TestAUserWhoMayNotExecGetsTheAPIServersReason(t *testing.T) {
 	c := clusterWith(t, func(w http.ResponseWriter, r *http.Request) {
+		if command := strings.Join(r.URL.Query()["command"], " "); command != "/bin/zonal-driver usage" {
+			t.Errorf("it ran %q", command)
+		}
 		w.WriteHeader(http.StatusForbidden)
-		fmt.Fprintf(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Forbidden", "code": 403, "message": "no %s"}`, r.URL.Query()["command"])
+		fmt.Fprint(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Forbidden", "code": 403, "message": "not yours"}`)
 	})
 	// Those pods have no nodeName.
-	if err := c.Usage(t.Context(), Attached{"": {"pv"}})["pv"].Err; !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "no [/bin/zonal-driver usage]") {
+	if err := c.Usage(t.Context(), Attached{"": {"pv"}})["pv"].Err; !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "not yours") {
 		t.Errorf("got %v", err)
 	}
 }
