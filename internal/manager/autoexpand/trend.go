@@ -61,8 +61,7 @@ func isFull(fs usage.Filesystem) bool { return fs.Bytes.Percent() >= 100 || fs.I
 func (t *trend) forecast(modifications []volumepolicy.Modification) (f forecast) {
 	for i, count := range t.counts {
 		if kept := t.samples[i]; count > 0 {
-			kept[count-1] = t.latest
-			f.add(kept[:count])
+			f.add(append(kept[:count-1], t.latest))
 		}
 	}
 	var expansions []sample
