@@ -24,7 +24,7 @@ if [ -n "$missing" ] && [ -n "${CI:-}" ]; then
 fi
 
 # These link Kubernetes' typed clients, which take minutes to compile again for the race detector.
-clients='/(cmd/(zonal-operator|kubectl-zonal)|internal/(operator|plugin)|pkg/apis)(/|$)'
+clients='/(cmd/(zonal-operator|zonal-manager|kubectl-zonal)|internal/(operator|plugin|manager|volumepolicy)|pkg/apis)(/|$)'
 
 # No cached results: they depend on the kernel and the built binaries. No vet: make lint runs all of it,
 # and here it would type-check the SDK again for each set of build flags.
