@@ -18,6 +18,8 @@ type Request struct {
 	SnapshotsOf []string `json:"snapshotsOf,omitempty"`
 	// Instances are read after the request arrives, and never from a cache.
 	Instances []InstanceRef `json:"instances,omitempty"`
+	// Recovery lists snapshots by their tags alone.
+	Recovery *RecoveryRequest `json:"recovery,omitempty"`
 }
 
 // InstanceRef says where to look for an EC2 instance: in every backend of its zone's region.
@@ -39,6 +41,8 @@ type Report struct {
 	SnapshotsError string     `json:"snapshotsError,omitempty"`
 	// Instances has one for each of the request's, in their order. An older controller gives none.
 	Instances []Instance `json:"instances,omitempty"`
+	// Recovery is nil unless it was asked for, or if the controller is too old to answer.
+	Recovery *Recovery `json:"recovery,omitempty"`
 }
 
 // InstanceState is EC2's name for a state.

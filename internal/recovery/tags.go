@@ -1,0 +1,139 @@
+// Package recovery defines the tags by which a snapshot can be found and restored when its region, its cluster or its
+// PVC is gone. They are a stored format: docs/reference/recovery.md describes it, and keys are only ever added.
+package recovery
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+const (
+	prefix = "ebs.csi.aws.com/"
+	// DriverTag is on all that the driver creates.
+	DriverTag = prefix + "cluster"
+	pvcTag    = prefix + "pvc"
+	// CopyToTag lists the backends that a snapshot is copied to, since DeleteSnapshot does not get the class.
+	CopyToTag = prefix + "copy-to"
+	// CopyOfTag and the next two are on a copy, for which EC2 itself names no source.
+	CopyOfTag       = prefix + "copy-of"
+	SourceVolumeTag = prefix + "source-volume"
+	sourceTimeTag   = prefix + "source-time"
+	// RetentionTag is how long after its completion a snapshot that no orchestrator knows of may be deleted.
+	RetentionTag = prefix + "retention"
+
+	// FinalSnapshotTag is on a volume. It is the retention of the snapshot to take before the volume is deleted.
+	FinalSnapshotTag = prefix + "final-snapshot-retention"
+	// RestoredFromTag is on a volume that was restored from a copy. It names the snapshot that was asked for.
+	RestoredFromTag = prefix + "restored-from"
+
+	maxTagValueLength = 256
+)
+
+type tagMap map[string]string
+
+// Record is what a snapshot's tags say.
+type Record struct {
+	// PVC is nil if they name none, as for a snapshot of an earlier release.
+	PVC    *PVC
+	CopyTo []cloud.Location
+	// CopyOf and the next two are set for a copy.
+	CopyOf       cloud.SnapshotID
+	SourceVolume cloud.Handle
+	SourceTime   time.Time
+	// Retention is nil for a snapshot that does not expire.
+	Retention *time.Duration
+}
+
+// RecordOf returns nil for a snapshot that has none of the tags. volume is the one that EC2 names.
+func RecordOf(list []cloud.Tag, volume cloud.VolumeID) *Record {
+	tags := tagMap{}
+	for _, tag := range list {
+		if strings.HasPrefix(tag.Key, prefix) {
+			tags[tag.Key] = tag.Value
+		}
+	}
+	var r Record
+	if volume == DummyVolume {
+		// Another program's copy can have its source's tags too, but they are not about the copy.
+		if r.CopyOf = cloud.SnapshotID(tags[CopyOfTag]); r.CopyOf == "" {
+			return nil
+		}
+		r.SourceVolume, _ = cloud.ParseHandle(tags[SourceVolumeTag]) // A copy with an edited tag still restores.
+		r.SourceTime, _ = time.Parse(time.RFC3339, tags[sourceTimeTag])
+		volume = r.SourceVolume.ID
+	}
+	for word := range strings.FieldsSeq(tags[CopyToTag]) {
+		if handle, err := cloud.ParseHandle(word + "/" + string(DummyVolume)); err == nil {
+			r.CopyTo = append(r.CopyTo, handle.Location())
+		}
+	}
+	if retention, err := ParseRetention(tags[RetentionTag]); err == nil {
+		r.Retention = &retention
+	}
+	if r.PVC = cmp.Or(pvcOf(tags, volume), pvcOf(tags, "")); r.PVC == nil && r.CopyTo == nil && r.CopyOf == "" && r.Retention == nil {
+		return nil
+	}
+	return &r
+}
+
+// DummyVolume is what EC2 gives as the volume of a snapshot's copy.
+const DummyVolume cloud.VolumeID = "vol-ffffffff"
+
+// CopyTo returns the tag for a snapshot that will be copied. A backend is written as its handles start.
+func CopyTo(destinations []cloud.Location) cloud.Tag {
+	words := make([]string, len(destinations))
+	for i, at := range destinations {
+		words[i] = strings.TrimPrefix(at.Account+"/"+at.Region, "/")
+	}
+	return cloud.Tag{Key: CopyToTag, Value: strings.Join(words, " ")}
+}
+
+// CopyTags returns the tags that tie a copy to its source.
+func CopyTags(source cloud.SnapshotID, volume cloud.Handle, started time.Time) []cloud.Tag {
+	return []cloud.Tag{
+		{Key: CopyOfTag, Value: string(source)},
+		{Key: SourceVolumeTag, Value: volume.String()},
+		{Key: sourceTimeTag, Value: started.UTC().Format(time.RFC3339Nano)},
+	}
+}
+
+const (
+	day          = 24 * time.Hour
+	maxRetention = 100 * 365 * day
+)
+
+var retentionPattern = regexp.MustCompile(`^(\d{1,6}) *(w|weeks?|d|days?)$`)
+
+// ParseRetention reads days, weeks or a Go duration. A number with no unit is ambiguous, unless it is 0.
+func ParseRetention(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if parts := retentionPattern.FindStringSubmatch(text); parts != nil {
+		days, _ := strconv.Atoi(parts[1]) // The pattern admits only digits.
+		if parts[2][0] == 'w' {
+			days *= 7
+		}
+		text = strconv.Itoa(days*24) + "h"
+	}
+	retention, err := time.ParseDuration(strings.NewReplacer(" ", "", "hours", "h", "hour", "h").Replace(text))
+	if err != nil || retention < 0 || retention > maxRetention {
+		return 0, errors.New("write up to 100 years with a unit, such as 36h, 7d or 2w, or 0 for none")
+	}
+	return retention, nil
+}
+
+// FormatRetention is the inverse of ParseRetention.
+func FormatRetention(retention time.Duration) string {
+	switch {
+	case retention == 0:
+		return "0"
+	case retention%day == 0:
+		return strconv.Itoa(int(retention/day)) + "d"
+	}
+	return retention.String()
+}
