@@ -67,6 +67,8 @@ func (o *options) flagSet() *pflag.FlagSet {
 	flags.Float64Var(&o.config.QuotaScale, "quota-scale", 1, "multiplies each bucket's size and refill")
 	flags.Float64Var(&o.config.RefillTaken, "refill-taken", 0, "share of each bucket's refill that other programs use up")
 	flags.IntVar(&o.config.VolumeQuota, "volume-quota", 0, "maximum number of volumes in a region; 0 is no limit")
+	flags.IntVar(&o.config.CopyLimit, "copy-limit", 20, "maximum number of pending snapshot copies in a destination region")
+	flags.BoolVar(&o.config.CopyNeedsSource, "copy-needs-source", false, "fail a pending snapshot copy whose source is deleted or no longer shared")
 	flags.StringToIntVar(&o.config.MaxIOPS, "max-iops", nil, "lowers the maximum IOPS of a volume in a zone, as ZONE=N; repeatable")
 	flags.BoolVar(&o.config.RefuseLowGP3IOPS, "refuse-low-gp3-iops", false, "reject fewer than 3,000 IOPS on gp3, instead of raising them")
 	flags.BoolVar(&o.config.KeepGP2Performance, "keep-gp2-performance", false, "keep a gp2 volume's IOPS and throughput when it becomes gp3")
@@ -123,6 +125,8 @@ func (o *options) checkRanges() error {
 		return errors.New("--read-lag, --optimize-time and --volume-quota cannot be negative")
 	case o.config.PublicSnapshots < 0 || o.config.NoiseUpToGiB < 0 || o.config.ThrottleEvery < 0:
 		return errors.New("--public-snapshots, --noise-up-to-gib and --throttle-every cannot be negative")
+	case o.config.CopyLimit < 1:
+		return errors.New("--copy-limit must be at least 1")
 	case !(o.config.QuotaScale > 0):
 		return errors.New("--quota-scale must be above 0")
 	case !(o.config.ThrottleShare >= 0 && o.config.ThrottleShare <= 1):

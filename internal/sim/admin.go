@@ -19,6 +19,7 @@ func (c *Cloud) Handler() http.Handler {
 	mux.HandleFunc("GET /sim/calls", serveJSON(c.Calls))
 	mux.HandleFunc("PUT /sim/volumes/{id}/status/{status}", c.serveSetStatus)
 	mux.HandleFunc("PUT /sim/instances/{id}/state/{state}", c.serveSetInstanceState)
+	mux.HandleFunc("PUT /sim/regions/{name}/state/{state}", c.serveSetRegionState)
 	mux.HandleFunc("PUT /sim/clock-skew/{duration}", c.serveSetClockSkew)
 	mux.HandleFunc("POST /sim/faults", c.serveInject)
 	mux.HandleFunc("DELETE /sim/faults", func(http.ResponseWriter, *http.Request) { c.ClearFaults() })

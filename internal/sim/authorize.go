@@ -33,11 +33,11 @@ func (c *Cloud) authorize(r *request) *apiError {
 }
 
 func (c *Cloud) accessesOf(r *request) []access {
-	if r.isRead() {
+	if r.isRead() && r.action != "DescribeSnapshotAttribute" {
 		return []access{{action: r.action, arn: "*"}}
 	}
 	var accesses []access
-	if kind := map[string]string{"CreateVolume": "volume", "CopyVolumes": "volume", "CreateSnapshot": "snapshot", "CreateSnapshots": "snapshot"}[r.action]; kind != "" {
+	if kind := map[string]string{"CreateVolume": "volume", "CopyVolumes": "volume", "CreateSnapshot": "snapshot", "CreateSnapshots": "snapshot", "CopySnapshot": "snapshot"}[r.action]; kind != "" {
 		made := access{action: r.action, arn: arnOf(r.region, kind, "*"), requestTags: r.tags(creationTagPrefix)}
 		accesses = append(accesses, made)
 		if len(made.requestTags) > 0 {
@@ -45,8 +45,11 @@ func (c *Cloud) accessesOf(r *request) []access {
 			accesses = append(accesses, made)
 		}
 	}
-	if r.action == "CreateSnapshots" {
+	switch r.action {
+	case "CreateSnapshots":
 		return append(accesses, c.groupAccesses(r)...)
+	case "CopySnapshot":
+		return append(accesses, c.copySourceAccess(r))
 	}
 	ids := []string{r.form.Get("VolumeId"), r.form.Get("SourceVolumeId"), r.form.Get("SnapshotId"), r.form.Get("InstanceId")}
 	if v := c.volumes[r.form.Get("VolumeId")]; r.action == "DetachVolume" && !r.form.Has("InstanceId") && v != nil && v.Attachment != nil {
@@ -70,7 +73,7 @@ func (c *Cloud) accessTo(r *request, id string) access {
 	a.arn = arnOf(r.region, "volume", id)
 	if strings.HasPrefix(id, "snap-") {
 		a.arn = arnOf(r.region, "snapshot", id)
-		if c.publicSnapshot(r.region, id) != nil {
+		if c.publicSnapshot(r.region, id) != nil || c.snapshots[id].sharedInto(r.region) != nil {
 			return a
 		}
 	}

@@ -109,17 +109,21 @@ func (c *Cloud) applyRequest(r *request, v *Volume, from origin) *apiError {
 	case len(v.Token) > 64:
 		return apiErrorf("InvalidParameterValue", "The client token is longer than 64 characters.")
 	case key != "" && !r.flag("Encrypted") && (v.SourceVolumeID == "" || from.kmsKeyID == ""):
-		return apiErrorf("InvalidParameterDependency", "The parameter KmsKeyId requires the parameter Encrypted to be set.")
+		return keyWithoutEncryption()
 	case v.MultiAttach && shape.Type != "io1" && shape.Type != "io2":
 		return apiErrorf("InvalidParameterCombination", "The parameter MultiAttachEnabled is not supported for %s volumes.", shape.Type)
 	}
 	// What comes from an encrypted source is encrypted, whatever the request says.
 	if v.Encrypted = r.flag("Encrypted") || c.config.EncryptByDefault || from.kmsKeyID != ""; v.Encrypted {
-		v.KMSKeyID = keyARN(r.region, cmp.Or(key, from.kmsKeyID, "alias/aws/ebs"))
+		v.KMSKeyID = keyARN(r.region, cmp.Or(key, from.kmsKeyID, managedKey))
 	}
 	var apiErr *apiError
 	v.Shape, apiErr = c.completeShape(v, shape)
 	return apiErr
+}
+
+func keyWithoutEncryption() *apiError {
+	return apiErrorf("InvalidParameterDependency", "The parameter KmsKeyId requires the parameter Encrypted to be set.")
 }
 
 func (c *Cloud) requestedZone(r *request) (Zone, *apiError) {

@@ -42,8 +42,9 @@ func TestBytesFollowSnapshotsCopiesAndSharedAttachments(t *testing.T) {
 	larger := restoreInput("restored", snapshot)
 	larger.Size = new(int32(20))
 	restored := u.disk(u.made(larger).ID, nodeB, "xvdf")
+	fromCopy := u.disk(u.made(restoreInput("from a copy", u.copySnapshot(snapshot, "").ID)).ID, nodeB, "xvdg")
 
-	for want, file := range map[string]*os.File{"first": restored, "later": u.disk(copied, nodeA, "xvdg"), "final": u.disk(source, otherNodeA, "xvdf")} {
+	for file, want := range map[*os.File]string{restored: "first", fromCopy: "first", u.disk(copied, nodeA, "xvdg"): "later", u.disk(source, otherNodeA, "xvdf"): "final"} {
 		got := make([]byte, len(want))
 		if _, err := file.ReadAt(got, offset); err != nil || string(got) != want {
 			t.Errorf("read %q and %v, want %q", got, err, want)

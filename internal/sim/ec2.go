@@ -30,6 +30,7 @@ type action func(*request) (reply, *apiError)
 func (c *Cloud) actions() map[string]action {
 	return map[string]action{
 		"AttachVolume":                 c.attachVolume,
+		"CopySnapshot":                 c.copySnapshot,
 		"CopyVolumes":                  c.copyVolumes,
 		"CreateSnapshot":               c.createSnapshot,
 		"CreateSnapshots":              c.createSnapshots,
@@ -41,6 +42,7 @@ func (c *Cloud) actions() map[string]action {
 		"DescribeAvailabilityZones":    c.describeZones,
 		"DescribeInstanceTypes":        c.describeInstanceTypes,
 		"DescribeInstances":            c.describeInstances,
+		"DescribeSnapshotAttribute":    c.describeSnapshotAttribute,
 		"DescribeSnapshots":            c.describeSnapshots,
 		"DescribeVolumeStatus":         c.describeVolumeStatus,
 		"DescribeVolumes":              c.describeVolumes,
@@ -48,6 +50,7 @@ func (c *Cloud) actions() map[string]action {
 		"DetachVolume":                 c.detachVolume,
 		"EnableFastSnapshotRestores":   c.enableFastRestores,
 		"LockSnapshot":                 c.lockSnapshot,
+		"ModifySnapshotAttribute":      c.modifySnapshotAttribute,
 		"ModifyVolume":                 c.modifyVolume,
 	}
 }
@@ -99,6 +102,8 @@ func (c *Cloud) execute(r *request, act action) (body reply, apiErr *apiError) {
 	switch authErr := r.authenticate(); {
 	case c.closed:
 		apiErr = apiErrorf("Unavailable", "The simulator is stopping.")
+	case c.downRegions[r.region.name]:
+		apiErr = regionUnavailable(r.region.name)
 	case authErr != nil:
 		apiErr = authErr
 	case r.fault.Kind == Refuse:

@@ -28,8 +28,8 @@ const (
 	// Stall accepts the request and stays creating, deleting, attaching, busy, modifying or pending
 	// until the faults are cleared.
 	Stall FaultKind = "stall"
-	// Fail accepts the request, after which the volume vanishes, the attachment is removed or the
-	// modification fails. That is what an unusable KMS key does. Fast restores are listed as unsuccessful.
+	// Fail accepts the request, after which the volume vanishes, the attachment is removed or the modification
+	// or snapshot copy fails. That is what an unusable KMS key does. Fast restores are listed as unsuccessful.
 	Fail FaultKind = "fail"
 	// Break accepts the request, and puts the new volume or snapshot in the error state.
 	Break FaultKind = "break"
@@ -98,8 +98,8 @@ func (c *Cloud) Inject(f Fault) error {
 		return errors.New(`a delay fault needs a delay, such as "5s"`)
 	case checkAccount(f.Account) != nil:
 		return checkAccount(f.Account)
-	case f.Region != "" && len(c.zonesIn(region{DefaultAccount, f.Region})) == 0:
-		return fmt.Errorf("%q is not among the simulated regions", f.Region)
+	case f.Region != "" && c.checkRegion(f.Region) != nil:
+		return c.checkRegion(f.Region)
 	case f.Skip < 0 || f.Times < 0:
 		return errors.New("skip and times cannot be negative")
 	case !f.Kind.affects(f.Action):
@@ -114,13 +114,13 @@ func (c *Cloud) Inject(f Fault) error {
 func (k FaultKind) affects(action string) bool {
 	switch k {
 	case EmptyPage:
-		return isDirect(action) || (strings.HasPrefix(action, "Describe") && action != "DescribeAvailabilityZones")
+		return isDirect(action) || (strings.HasPrefix(action, "Describe") && action != "DescribeAvailabilityZones" && action != "DescribeSnapshotAttribute")
 	case Stall:
 		return strings.HasSuffix(action, "Volume") || Break.affects(action)
 	case Fail:
-		return slices.Contains([]string{"CreateVolume", "CopyVolumes", "AttachVolume", "ModifyVolume", "EnableFastSnapshotRestores"}, action)
+		return slices.Contains([]string{"CreateVolume", "CopyVolumes", "CopySnapshot", "AttachVolume", "ModifyVolume", "EnableFastSnapshotRestores"}, action)
 	case Break:
-		return action == "CreateVolume" || action == "CopyVolumes" || action == "CreateSnapshot" || action == "CreateSnapshots"
+		return slices.Contains([]string{"CreateVolume", "CopyVolumes", "CreateSnapshot", "CreateSnapshots", "CopySnapshot"}, action)
 	case LoseReply:
 		return !strings.HasPrefix(action, "Metadata")
 	default:

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"time"
@@ -35,9 +36,9 @@ func (c *Cloud) publicSnapshot(region region, id string) *Snapshot {
 	return nil
 }
 
-// restorableSnapshot finds a public snapshot too. Calls that would change a public snapshot do not find it.
+// restorableSnapshot finds a public or shared snapshot too. Calls that would change one do not find it.
 func (c *Cloud) restorableSnapshot(region region, id string) (*Snapshot, *apiError) {
-	if s := c.publicSnapshot(region, id); s != nil {
+	if s := cmp.Or(c.publicSnapshot(region, id), c.sharedSnapshot(region, id)); s != nil {
 		return s, nil
 	}
 	return c.snapshotIn(region, id)

@@ -22,7 +22,7 @@ func (r *request) isRead() bool { return strings.HasPrefix(r.action, "Describe")
 
 // narrowed reports whether a read names ids, filters or a page size.
 func (r *request) narrowed() bool {
-	return slices.ContainsFunc([]string{"Filter.1.Name", "MaxResults", "VolumeId.1", "InstanceId.1", "SnapshotId.1"}, r.form.Has)
+	return slices.ContainsFunc([]string{"Filter.1.Name", "MaxResults", "VolumeId.1", "InstanceId.1", "SnapshotId.1", "SnapshotId"}, r.form.Has)
 }
 
 func (r *request) flag(name string) bool { return r.form.Get(name) == "true" }

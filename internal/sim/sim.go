@@ -61,6 +61,10 @@ type Config struct {
 	ThrottleShare float64
 	// VolumeQuota is the maximum number of volumes in a region. Zero means no limit.
 	VolumeQuota int
+	// CopyLimit is the maximum number of pending snapshot copies in a destination region. Zero means EC2's 20.
+	CopyLimit int
+	// CopyNeedsSource fails a pending snapshot copy whose source is deleted or no longer shared. AWS does not say what it does.
+	CopyNeedsSource bool
 	// MaxIOPS lowers the maximum IOPS of a volume, by zone name.
 	MaxIOPS map[string]int
 	// RefuseLowGP3IOPS holds gp3 to the API reference's range. Users report that EC2 raises a lower value to the baseline.
@@ -104,6 +108,7 @@ type Cloud struct {
 	calls     map[string]Calls
 
 	terminated   map[string]Instance
+	downRegions  map[string]bool
 	addedVolumes int
 	requests     map[region]int
 
@@ -158,8 +163,9 @@ func New(config Config) (*Cloud, error) {
 		buckets:   map[string]*bucket{},
 		calls:     map[string]Calls{},
 
-		terminated: map[string]Instance{},
-		requests:   map[region]int{},
+		terminated:  map[string]Instance{},
+		downRegions: map[string]bool{},
+		requests:    map[region]int{},
 
 		volumeHistory:   history[Volume]{},
 		snapshotHistory: history[Snapshot]{},

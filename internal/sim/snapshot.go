@@ -33,11 +33,24 @@ type Snapshot struct {
 	KMSKeyID    string    `json:"kmsKeyId,omitempty"`
 	Tags        []Tag     `json:"tags,omitempty"`
 	Started     time.Time `json:"started"`
+	Completed   time.Time `json:"completed,omitzero"`
 	Next        Step      `json:"next,omitzero"`
+	// Failure is why the snapshot is in the error state or, while it is pending, why it will end there.
+	Failure string `json:"failure,omitempty"`
 	// Lineage is its volume's.
 	Lineage string `json:"lineage,omitempty"`
 	// Doomed is set when the snapshot was deleted while pending, which takes effect on completion.
 	Doomed bool `json:"doomed,omitempty"`
+
+	// CopyOf is the source of a copy, and OriginalVolumeID the volume that its data came from. EC2 shows neither.
+	CopyOf           string `json:"copyOf,omitempty"`
+	OriginalVolumeID string `json:"originalVolumeId,omitempty"`
+	// Incremental is set on a copy for which EBS would transfer and store only the changed blocks.
+	Incremental bool `json:"incremental,omitempty"`
+	// LatestCopy is set until another snapshot of the same volume is copied to the same account and region.
+	LatestCopy bool `json:"latestCopy,omitempty"`
+	// SharedWith lists the accounts that have the create volume permission.
+	SharedWith []string `json:"sharedWith,omitempty"`
 
 	FastRestoreZones []string `json:"fastRestoreZones,omitempty"`
 	Lock             *Lock    `json:"lock,omitempty"`
@@ -49,7 +62,7 @@ type Snapshot struct {
 func (s Snapshot) Tag(key string) string { return tagValue(s.Tags, key) }
 
 func (s Snapshot) clone() Snapshot {
-	s.Tags, s.FastRestoreZones = slices.Clone(s.Tags), slices.Clone(s.FastRestoreZones)
+	s.Tags, s.FastRestoreZones, s.SharedWith = slices.Clone(s.Tags), slices.Clone(s.FastRestoreZones), slices.Clone(s.SharedWith)
 	if s.Lock != nil {
 		s.Lock = new(*s.Lock)
 	}
@@ -98,13 +111,17 @@ func (r *request) newSnapshot(v *Volume, tags []Tag, started time.Time) (*Snapsh
 		Description: r.form.Get("Description"), Outpost: r.form.Get("OutpostArn"),
 		Encrypted: v.Encrypted, KMSKeyID: v.KMSKeyID, Lineage: v.Lineage, Tags: tags, Started: started,
 	}
-	switch {
-	case len(s.Description) > maxDescriptionLength:
-		return nil, apiErrorf("InvalidParameterValue", "The description is longer than %d characters.", maxDescriptionLength)
-	case s.Outpost != "" && s.Outpost != v.Outpost:
+	if s.Outpost != "" && s.Outpost != v.Outpost {
 		return nil, apiErrorf("InvalidParameterValue", "The volume '%s' is not on the Outpost '%s'.", v.ID, s.Outpost)
 	}
-	return s, nil
+	return s, r.checkDescription()
+}
+
+func (r *request) checkDescription() *apiError {
+	if len(r.form.Get("Description")) > maxDescriptionLength {
+		return apiErrorf("InvalidParameterValue", "The description is longer than %d characters.", maxDescriptionLength)
+	}
+	return nil
 }
 
 func (c *Cloud) mayBeSnapshotted(v *Volume) *apiError {
@@ -163,9 +180,10 @@ func (c *Cloud) settleSnapshot(s *Snapshot) {
 		c.setTimer(s.ID, wait, func() { c.settleSnapshot(s) })
 		return
 	}
-	s.State = stateCompleted
-	if s.Next.Fault == Break {
+	if s.Next.Fault == Break || s.Failure != "" {
 		s.State = stateError
+	} else {
+		s.State, s.Completed = stateCompleted, c.now()
 	}
 	s.Next = Step{}
 	if s.Doomed {
@@ -177,6 +195,7 @@ func (c *Cloud) settleSnapshot(s *Snapshot) {
 
 func (c *Cloud) removeSnapshot(s *Snapshot) {
 	delete(c.snapshots, s.ID)
+	c.failOrphanedCopies(s)
 	c.snapshotHistory.add(s.ID, nil, c.config.ReadLag)
 	c.setTimer(s.ID, c.config.ReadLag, func() {
 		delete(c.snapshotHistory, s.ID)
@@ -210,11 +229,18 @@ func incorrectSnapshotState(s *Snapshot) *apiError {
 
 func (c *Cloud) describeSnapshots(r *request) (reply, *apiError) {
 	owners := r.list("Owner")
-	ours := len(owners) == 0 || slices.Contains(owners, "self") || slices.Contains(owners, r.region.account)
-	visible := slices.DeleteFunc(c.snapshotHistory.at(c.readMoment()), func(s *Snapshot) bool { return !ours || s.region() != r.region })
-	if len(owners) == 0 || slices.Contains(owners, publisherAccount) {
-		visible = append(visible, c.publicSnapshots(r.region)...)
+	if slices.Contains(owners, "self") {
+		owners = append(owners, r.region.account)
 	}
+	visible := c.publicSnapshots(r.region)
+	for _, s := range c.snapshotHistory.at(c.readMoment()) {
+		if s.region() == r.region {
+			visible = append(visible, s)
+		} else if shared := s.sharedInto(r.region); shared != nil {
+			visible = append(visible, shared)
+		}
+	}
+	visible = slices.DeleteFunc(visible, func(s *Snapshot) bool { return len(owners) > 0 && !slices.Contains(owners, owner(s.Account)) })
 	snapshots, next, apiErr := listing[*Snapshot]{
 		idParameter: "SnapshotId", maxPageSize: 1000, notFound: snapshotNotFound, attribute: snapshotAttribute,
 		id: func(s *Snapshot) string { return s.ID },

@@ -39,6 +39,9 @@ func (c *Cloud) restoredFrom(r *request, v *Volume, zone Zone) (origin, *apiErro
 		return origin{}, apiErrorf(invalid, "The snapshot '%s' can only be restored on the Outpost '%s'.", s.ID, s.Outpost)
 	}
 	v.FastRestored = rate == 0 && slices.Contains(s.FastRestoreZones, v.Zone)
+	if s.Encrypted && s.region() != r.region {
+		return origin{s.SizeGiB, managedKey}, nil // A shared snapshot's key is not inherited.
+	}
 	return origin{s.SizeGiB, s.KMSKeyID}, nil
 }
 

@@ -1,6 +1,9 @@
 package sim
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // The XML types of EC2's replies.
 
@@ -135,21 +138,22 @@ type doneXML struct {
 }
 
 type snapshotXML struct {
-	ID          string    `xml:"snapshotId"`
-	Volume      string    `xml:"volumeId"`
-	Status      string    `xml:"status"`
-	Message     string    `xml:"statusMessage,omitempty"`
-	Started     timestamp `xml:"startTime"`
-	Progress    string    `xml:"progress"`
-	Owner       string    `xml:"ownerId"`
-	Size        int       `xml:"volumeSize"`
-	FullSize    *int64    `xml:"fullSnapshotSizeInBytes,omitempty"`
-	Description string    `xml:"description"`
-	Encrypted   bool      `xml:"encrypted"`
-	KMSKeyID    string    `xml:"kmsKeyId,omitempty"`
-	Outpost     string    `xml:"outpostArn,omitempty"`
-	Tier        string    `xml:"storageTier"`
-	Tags        []Tag     `xml:"tagSet>item"`
+	ID          string     `xml:"snapshotId"`
+	Volume      string     `xml:"volumeId"`
+	Status      string     `xml:"status"`
+	Message     string     `xml:"statusMessage,omitempty"`
+	Started     timestamp  `xml:"startTime"`
+	Completed   *timestamp `xml:"completionTime"`
+	Progress    string     `xml:"progress"`
+	Owner       string     `xml:"ownerId"`
+	Size        int        `xml:"volumeSize"`
+	FullSize    *int64     `xml:"fullSnapshotSizeInBytes,omitempty"`
+	Description string     `xml:"description"`
+	Encrypted   bool       `xml:"encrypted"`
+	KMSKeyID    string     `xml:"kmsKeyId,omitempty"`
+	Outpost     string     `xml:"outpostArn,omitempty"`
+	Tier        string     `xml:"storageTier"`
+	Tags        []Tag      `xml:"tagSet>item"`
 }
 
 // snapshotXML gives no progress, like the recorded replies to CreateSnapshot and CreateSnapshots.
@@ -159,7 +163,10 @@ func (c *Cloud) snapshotXML(s *Snapshot) snapshotXML {
 		Size: s.SizeGiB, Description: s.Description, Encrypted: s.Encrypted, KMSKeyID: s.KMSKeyID, Outpost: s.Outpost, Tier: "standard", Tags: s.Tags,
 	}
 	if s.State == stateError {
-		body.Message = "The simulator was told to fail this snapshot."
+		body.Message = cmp.Or(s.Failure, "The simulator was told to fail this snapshot.")
+	}
+	if !s.Completed.IsZero() {
+		body.Completed = new(c.timestamp(s.Completed))
 	}
 	return body
 }

@@ -13,6 +13,7 @@ type Behaviour string
 // The behaviours of the worst case. Config describes each.
 const (
 	ClockSkew        Behaviour = "clock-skew"
+	CopyNeedsSource  Behaviour = "copy-needs-source"
 	DenyMissing      Behaviour = "deny-missing"
 	EncryptByDefault Behaviour = "encrypt-by-default"
 	ListTerminated   Behaviour = "list-terminated"
@@ -31,6 +32,7 @@ func (c Config) WorstCase(except ...Behaviour) Config {
 	for behaviour, turnOn := range map[Behaviour]func(){
 		// AWS rejects a signature that is five minutes off.
 		ClockSkew:        func() { c.ClockSkew = cmp.Or(c.ClockSkew, -4*time.Minute) },
+		CopyNeedsSource:  func() { c.CopyNeedsSource = true },
 		DenyMissing:      func() { c.DenyMissing = true },
 		EncryptByDefault: func() { c.EncryptByDefault = true },
 		ListTerminated:   func() { c.ListTerminated = true },
