@@ -39,7 +39,7 @@ func TestSharedSnapshotAsTheOtherAccountSeesIt(t *testing.T) {
 		time.Sleep(time.Second)
 		u.expect("", u.share(id, []string{partner}, nil))
 		u.expectSharedWith(id)
-		u.expect(snapshotMissing, other.in(east).tryCopySnapshot(id))
+		u.expect(snapshotMissing, u.in(east).with("partner-key").tryCopySnapshot(id))
 		time.Sleep(time.Second)
 		u.expectSharedWith(id, partner)
 
@@ -52,7 +52,7 @@ func TestSharedSnapshotAsTheOtherAccountSeesIt(t *testing.T) {
 		if want := keyARN(region{partner, west}, managedKey); copied.Account != partner || copied.KMSKeyID != want || restored.KMSKeyID != want {
 			u.t.Fatalf("got %+v and %+v", copied, restored)
 		}
-		other.in(east).expectSnapshot(id, snapshotMissing)
+		u.in(east).with("partner-key").expectSnapshot(id, snapshotMissing)
 		u.expect(snapshotMissing, other.removeSnapshot(id))
 		u.expect(snapshotMissing, other.share(id, nil, []string{partner}))
 
