@@ -20,8 +20,8 @@ type check struct {
 }
 
 func allChecks() []check {
-	return slices.Concat(attachChecks(), instanceChecks(), snapshotChecks(), kmsChecks(), modifyChecks(), volumeChecks(), readChecks(),
-		iamChecks(), signatureChecks(), imdsChecks())
+	return slices.Concat(attachChecks(), instanceChecks(), snapshotChecks(), snapshotCopyChecks(), kmsChecks(), modifyChecks(), volumeChecks(),
+		readChecks(), iamChecks(), signatureChecks(), imdsChecks())
 }
 
 // attaches reports whether the check uses the run's instances, which serve one check at a time.

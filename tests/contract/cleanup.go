@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,9 +19,11 @@ const longestCleanUp = 10 * time.Minute
 
 // mayCleanUp makes dry runs, so that a caller who could not delete creates nothing. Only a denial counts, as the ids are missing.
 func (s *session) mayCleanUp(ctx context.Context, p plan) error {
-	errs := []error{
-		errorOf(s.ec2.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: new(missingVolume), DryRun: new(true)})),
-		errorOf(s.ec2.DeleteSnapshot(ctx, &ec2.DeleteSnapshotInput{SnapshotId: new(missingSnapshot), DryRun: new(true)})),
+	var errs []error
+	for _, at := range s.everywhere() {
+		errs = append(errs,
+			errorOf(at.ec2.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: new(missingVolume), DryRun: new(true)})),
+			errorOf(at.ec2.DeleteSnapshot(ctx, &ec2.DeleteSnapshotInput{SnapshotId: new(missingSnapshot), DryRun: new(true)})))
 	}
 	if p.instances {
 		errs = append(errs, errorOf(s.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{missingInstance}, DryRun: new(true)})))
@@ -36,6 +39,18 @@ func (s *session) mayCleanUp(ctx context.Context, p plan) error {
 func (s *session) cleanUp(ctx context.Context, waiting func(error)) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestCleanUp)
 	defer cancel()
+	all := s.everywhere()
+	errs := make([]error, len(all))
+	var cleaning sync.WaitGroup
+	for i, at := range all {
+		cleaning.Go(func() { errs[i] = at.deleteTagged(ctx, waiting) })
+	}
+	cleaning.Wait()
+	return errors.Join(errs...)
+}
+
+// deleteTagged cleans up one region of one account.
+func (s *session) deleteTagged(ctx context.Context, waiting func(error)) error {
 	left, gone := map[string]error{}, map[string]bool{}
 	for _, id := range s.made {
 		left[id] = nil

@@ -25,7 +25,7 @@ func excuses() map[string][]string {
 			"InvalidParameter", "InvalidCharacter", "InvalidRequest", "ValidationError", "UnknownParameter",
 			"Unsupported", "UnsupportedOperation", "VolumeIOPSLimit", "InvalidTagKey.Malformed",
 			"CustomerKeyHasBeenRevoked", "InvalidKMSKey.Id", "InvalidKMSKey.InvalidState", "KMSKeyNotAccessibleFault", "INVALID_CUSTOMER_KEY",
-			"InvalidState", "IncorrectInstanceState", "OperationNotPermitted", "InvalidSecurity.RequestHasExpired",
+			"InvalidState", "IncorrectInstanceState", "InvalidSecurity.RequestHasExpired",
 		},
 		"A check requires it only where AWS answers otherwise than the simulator": {
 			`(?i)\b(is|already) locked\b`, `(?i)\balready (enabled|enabling|optimizing)\b`, "AttachmentLimitExceeded", "ConcurrentTagAccess",

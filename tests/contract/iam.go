@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/ebs"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
@@ -19,6 +20,12 @@ const (
 		{"Effect": "Allow", "Action": "ec2:CreateVolume", "Resource": "*", "Condition": {"StringEquals": {"aws:RequestTag/owner": "us"}}},
 		{"Effect": "Allow", "Action": "ec2:CreateTags", "Resource": "*", "Condition": {"StringEquals": {"ec2:CreateAction": "CreateVolume"}}},
 		{"Effect": "Allow", "Action": "ec2:DeleteVolume", "Resource": "*", "Condition": {"StringEquals": {"aws:ResourceTag/owner": "us"}}}]}`
+	// copyPolicy tells a copy from its source by the ARN, as the driver's does.
+	copyPolicy = `{"Version": "2012-10-17", "Statement": [
+		{"Effect": "Allow", "Action": "ec2:CopySnapshot", "Resource": "arn:*:ec2:*:*:snapshot/snap-*",
+			"Condition": {"StringEqualsIfExists": {"aws:ResourceTag/owner": "us"}}},
+		{"Effect": "Allow", "Action": "ec2:CopySnapshot", "Resource": "arn:*:ec2:*:*:snapshot/*", "Condition": {"StringEquals": {"aws:RequestTag/owner": "us"}}},
+		{"Effect": "Allow", "Action": "ec2:CreateTags", "Resource": "*", "Condition": {"StringEquals": {"ec2:CreateAction": "CopySnapshot"}}}]}`
 
 	denied = "UnauthorizedOperation"
 )
@@ -69,6 +76,23 @@ func iamChecks() []check {
 			err := p.deleteVolume(p.deleted(p.volume(tag("owner", "us"))), restricted)
 			p.refused(err, denied, "InvalidVolume.NotFound")
 			p.note("it is %s", codeOf(err))
+		}},
+		{"iam-snapshot-copy", "A condition on request tags decides a snapshot's copy, and one on resource tags its source", func(p *probe) {
+			keys, there, source := p.assumeRole(copyPolicy), p.inCopyRegion(), p.snapshot(p.volume())
+			tagSource := func(owner string) {
+				must(p.ec2.CreateTags(p.ctx, &ec2.CreateTagsInput{Resources: []string{source}, Tags: []types.Tag{tag("owner", owner)}}))
+				p.sleep(p.readLagBound)
+			}
+			tryCopy := func(owner string) error {
+				in := p.copyRequest(source, tag("owner", owner))
+				in.DryRun = new(true)
+				return errorOf(there.copySnapshot(in, func(o *ec2.Options) { o.Credentials = keys }))
+			}
+			tagSource("us")
+			expectAllowed(tryCopy("us"))
+			p.refused(tryCopy("them"), denied)
+			tagSource("them")
+			p.refused(tryCopy("us"), denied)
 		}},
 		{"iam-blocks-denied", "The EBS direct APIs deny with AccessDeniedException", func(p *probe) {
 			keys := p.assumeRole(sessionPolicy)

@@ -42,7 +42,7 @@ func kmsChecks() []check {
 			in.Encrypted, in.KmsKeyId = new(true), new(missingKey)
 			id, err := p.createVolume(in)
 			if err != nil {
-				p.refused(err, append(invalidCodes(), "InvalidKMSKey.Id", "InvalidKMSKey.InvalidState", "KMSKeyNotAccessibleFault", "CustomerKeyHasBeenRevoked")...)
+				p.refused(err, unusableKeyCodes()...)
 				p.note("it is refused with %s", codeOf(err))
 				return
 			}
@@ -55,6 +55,10 @@ func kmsChecks() []check {
 			p.note("it is accepted, and the volume then fails")
 		}},
 	}
+}
+
+func unusableKeyCodes() []string {
+	return append(invalidCodes(), "InvalidKMSKey.Id", "InvalidKMSKey.InvalidState", "KMSKeyNotAccessibleFault", "CustomerKeyHasBeenRevoked")
 }
 
 // encryptedVolume uses only a key that the user names: the first use of the default key creates it, for good.

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -16,7 +17,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 )
 
@@ -46,15 +46,17 @@ func parseFlags() (o options, err error) {
 	flags.StringVar(&o.subnet, "subnet", "", "A subnet in --zone for the instances (default: the default VPC's)")
 	flags.StringVar(&o.role, "role", "", "The ARN of a role to assume under a session policy, for the checks of IAM conditions")
 	flags.StringVar(&o.kmsKey, "kms-key", "", "A KMS key's id, alias or ARN, for the checks of encrypted volumes")
+	flags.StringVar(&o.copyRegion, "copy-region", "", "Another region to copy snapshots to (default: they stay in --region)")
+	flags.StringVar(&o.copyRole, "copy-role", "", "The ARN of a role in another account, for the checks of shared snapshots")
 	flags.StringVar(&o.report, "report", "contract-report.md", "Where to write the report")
 	flags.StringVar(&o.cleanUp, "clean-up", "", "Only delete what the run with this id left")
 	flags.DurationVar(&o.readLagBound, "read-lag-bound", 10*time.Second, "The consistency window to check, as the driver's flag")
 	pattern := flags.String("checks", "", "Run only the checks whose names match this regular expression")
 	_ = flags.Parse(os.Args[1:]) // It exits on an error.
-	for _, value := range []*string{&o.region, &o.zone, &o.subnet, &o.cleanUp} {
+	for _, value := range []*string{&o.region, &o.zone, &o.subnet, &o.copyRegion, &o.cleanUp} {
 		*value = strings.ToLower(strings.TrimSpace(*value))
 	}
-	o.role, o.kmsKey = strings.TrimSpace(o.role), strings.TrimSpace(o.kmsKey)
+	o.role, o.copyRole, o.kmsKey = strings.TrimSpace(o.role), strings.TrimSpace(o.copyRole), strings.TrimSpace(o.kmsKey)
 	names, err := regexp.Compile(strings.TrimSpace(*pattern))
 	if err != nil {
 		return o, fmt.Errorf("--checks: %w", err)
@@ -90,6 +92,7 @@ func run(ctx context.Context) error {
 		return errors.New("no region is set; give --region")
 	}
 	s := newSession(loaded, o.settings)
+	s.id = cmp.Or(o.cleanUp, s.id)
 	if o.imds {
 		s.imds = newIMDS(loaded)
 	}
@@ -97,7 +100,6 @@ func run(ctx context.Context) error {
 		return err
 	}
 	if o.cleanUp != "" {
-		s.id = o.cleanUp
 		return s.finish(ctx)
 	}
 	fmt.Print(s.describePlan(o.checks))
@@ -139,7 +141,9 @@ func printResult(r result) {
 }
 
 func (s *session) finish(ctx context.Context) error {
-	fmt.Printf("Deleting all that has the tag %s=%s in account %s, in %s.\n", runTag, s.id, aws.ToString(s.caller.Account), s.config.Region)
+	for _, at := range s.everywhere() {
+		fmt.Printf("Deleting all that has the tag %s=%s in %s.\n", runTag, s.id, at.location())
+	}
 	if err := s.cleanUp(ctx, func(cause error) { fmt.Printf("Still trying: %v\n", cause) }); err != nil {
 		return fmt.Errorf("the clean-up is not complete, and what is left costs money:\n%w\nfix the cause, and run this again with: %s", err, s.cleanUpFlags())
 	}

@@ -30,11 +30,14 @@ func motoDepartures() map[string][]string {
 		"it validates no volume": {
 			"create-unknown-zone", "create-invalid", "create-gp3-low-iops", "create-maximum-iops", "snapshot-restore-smaller", "modify-shrink",
 		},
-		"gp3 has no default throughput":             {"create-gp3-defaults"},
-		"it has no rate limits or slow states":      {"snapshot-rate", "modify-in-progress"},
-		"it ignores page tokens and filter escapes": {"pages-bad-token", "filter-escapes"},
-		"it accepts any key, role and policy":       {"iam-unknown-key", "iam-missing-role", "iam-request-tag", "iam-resource-tag"},
-		"it does not resolve a KMS key":             {"kms-key-arn", "kms-unusable-key"},
+		"gp3 has no default throughput":                 {"create-gp3-defaults"},
+		"it has no rate limits or slow states":          {"snapshot-rate", "modify-in-progress"},
+		"it ignores page tokens and filter escapes":     {"pages-bad-token", "filter-escapes"},
+		"it accepts any key, role and policy":           {"iam-unknown-key", "iam-missing-role", "iam-request-tag", "iam-resource-tag", "iam-snapshot-copy"},
+		"it does not resolve a KMS key":                 {"kms-key-arn", "kms-unusable-key", "kms-snapshot-copy-key", "share-managed-key"},
+		"a copy has its source's volume and encryption": {"snapshot-copy", "kms-snapshot-copy"},
+		"a snapshot has no completion time":             {"snapshot-completion-time"},
+		"it copies no other account's snapshot":         {"share-copy"},
 		"it answers the call with a 500": {
 			"snapshot-lock", "snapshot-fast-restore", "status-missing-id", "status-ok", "kms-copy",
 			"blocks-list", "blocks-unrelated", "blocks-bad-token", "blocks-missing", "iam-blocks-denied", "kms-blocks-denied", "copy-in-progress",
@@ -54,7 +57,10 @@ func TestAssumptionsHoldOnMotoButForItsKnownDepartures(t *testing.T) {
 	t.Cleanup(func() { _ = server.Wait() })
 	s := newSession(aws.Config{
 		Region: region, BaseEndpoint: new("http://127.0.0.1:5055"), RetryMaxAttempts: 1, Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", ""),
-	}, settings{role: "arn:aws:iam::123456789012:role/contract", kmsKey: "alias/aws/ebs", readLagBound: 100 * time.Millisecond})
+	}, settings{
+		role: "arn:aws:iam::123456789012:role/contract", kmsKey: managedKey, readLagBound: 100 * time.Millisecond,
+		copyRegion: copyRegion, copyRole: copyRole,
+	})
 	testutil.NoError(t, testutil.Poll(t.Context(), "moto", 100*time.Millisecond, 2*time.Minute, func() error { return s.locate(t.Context()) }))
 	// What the departures leave, such as a volume taken from its instance, moto cannot delete. So they have a run of their own.
 	departing := newSession(s.config, s.settings)

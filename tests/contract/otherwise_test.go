@@ -84,6 +84,16 @@ func departures() map[string]departure {
 		"blocks-bad-token":         answers("blocks", "INVALID_PAGE_TOKEN", "INVALID_PARAMETER_VALUE"),
 		"blocks-missing":           refuses("ListSnapshotBlocks", "ValidationException"),
 
+		"snapshot-copy":            answers("DescribeSnapshots", "vol-ffffffff", "vol-0123456789abcdef0"),
+		"snapshot-copy-lag":        slowReads,
+		"snapshot-copy-missing":    refuses("CopySnapshot", "InvalidParameterValue"),
+		"snapshot-copy-cancel":     refuses("DeleteSnapshot", "IncorrectState"),
+		"snapshot-completion-time": answers("DescribeSnapshots", "<completionTime>[^<]*</completionTime>", ""),
+		"kms-snapshot-copy":        asks("CopySnapshot", without("Encrypted")),
+		"kms-snapshot-copy-key":    asks("CopySnapshot", without("KmsKeyId")),
+		"share-copy":               slowReads,
+		"share-managed-key":        succeeds("ModifySnapshotAttribute"),
+
 		"modify-expand":      {fault: sim.Fault{Action: "ModifyVolume", Kind: sim.Fail}},
 		"modify-in-progress": {config: func(c *sim.Config) { c.Timing.Modify, c.Timing.Optimize = sim.Span{}, sim.Span{} }},
 		"modify-shrink":      asks("ModifyVolume", without("Size")),
@@ -136,6 +146,7 @@ func departures() map[string]departure {
 		"iam-request-tag":      noConditions,
 		"iam-resource-tag":     noConditions,
 		"iam-missing-resource": succeeds("DeleteVolume"),
+		"iam-snapshot-copy":    noConditions,
 		"iam-blocks-denied":    noConditions,
 
 		"signature-wrong":   answers("", "SignatureDoesNotMatch", "InvalidSignature"),

@@ -5,14 +5,12 @@ import (
 	"math"
 	"slices"
 	"strings"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
 )
 
 // The maximum that a run creates. A test checks these limits.
 const (
-	maxVolumes       = 120
-	maxSnapshots     = 25
+	maxVolumes       = 125
+	maxSnapshots     = 45
 	maxInstances     = 2
 	maxCopies        = 3
 	maxBlockLists    = 100
@@ -64,7 +62,10 @@ func (p plan) maxCost() float64 {
 
 func (s *session) describePlan(checks []check) string {
 	p := planOf(checks)
-	items := []string{fmt.Sprintf("%d volumes of up to %d GiB", maxVolumes, largestGiB), fmt.Sprintf("%d snapshots of them", maxSnapshots)}
+	items := []string{fmt.Sprintf("%d volumes of up to %d GiB", maxVolumes, largestGiB), fmt.Sprintf("%d snapshots of them, copies included", maxSnapshots)}
+	for _, at := range s.everywhere()[1:] {
+		items = append(items, "of those, a few in "+at.location())
+	}
 	if p.lock {
 		items = append(items, "1 governance lock on a snapshot")
 	}
@@ -86,10 +87,17 @@ Each resource has the tag %s=%s, and is deleted at the end or after Ctrl-C.
 Nothing else is changed. The cost is under $%.2f.
 If this program is killed, run it again with: %s
 
-`, len(checks), len(allChecks()), aws.ToString(s.caller.Account), *s.home.ZoneName, *s.elsewhere.ZoneName, strings.Join(items, "\n  "),
+`, len(checks), len(allChecks()), s.account(), *s.home.ZoneName, *s.elsewhere.ZoneName, strings.Join(items, "\n  "),
 		runTag, s.id, p.maxCost(), s.cleanUpFlags())
 }
 
 func (s *session) cleanUpFlags() string {
-	return fmt.Sprintf("--run-on-aws --region %s --clean-up %s", s.config.Region, s.id)
+	flags := fmt.Sprintf("--run-on-aws --region %s --clean-up %s", s.config.Region, s.id)
+	if s.copyRegion != "" {
+		flags += " --copy-region " + s.copyRegion
+	}
+	if s.copyRole != "" {
+		flags += " --copy-role " + s.copyRole
+	}
+	return flags
 }

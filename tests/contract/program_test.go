@@ -171,17 +171,37 @@ func TestCtrlCCleansUp(t *testing.T) {
 	}
 }
 
-func TestAFailedCleanUpNamesTheCommandThatFinishesIt(t *testing.T) {
+func TestCopiesAreAnnouncedAndCleanedUpInEveryDestination(t *testing.T) {
 	f := newProxy(t, sim.Config{})
-	testutil.NoError(t, f.Inject(sim.Fault{Action: "DeleteVolume", Kind: sim.Refuse, Code: denied, Skip: 1})) // The dry run passes.
-	p := newProgram(t, f, "", "--run-on-aws", "--yes", "--checks=token-repeat")
-	p.ends(t, 1, "the clean-up is not complete")
-	contains(t, p.output.String(), f.Volumes()[0].ID)
+	destinations := []string{"--run-on-aws", "--yes", "--checks=snapshot-copy-lag|share-copy", "--copy-region", " US-East-1", "--copy-role", copyRole}
+	testutil.NoError(t, f.Inject(sim.Fault{Action: "DeleteSnapshot", Kind: sim.Refuse, Code: denied, Account: "444455556666"}))
+	newProgram(t, f, "", destinations...).ends(t, 1, "nothing was created")
 
+	f.ClearFaults()
+	testutil.NoError(t, f.Inject(sim.Fault{Action: "DeleteSnapshot", Kind: sim.Refuse, Code: denied, Region: copyRegion, Skip: 2})) // The dry runs pass.
+	p := newProgram(t, f, "", destinations...)
+	p.ends(t, 1, "a few in account 111122223333, in us-east-1", "a few in account 444455556666, in us-east-1", "2 held", "the clean-up is not complete")
+	if f.left() != 2 {
+		t.Errorf("%d resources are left, want the two copies", f.left())
+	}
+	p.followCleanUpAdvice(t, f)
+}
+
+func (p *program) followCleanUpAdvice(t *testing.T, f *proxy) {
+	t.Helper()
 	f.ClearFaults()
 	advice := regexp.MustCompile(`run this again with: (.*)`).FindStringSubmatch(p.output.String())
 	newProgram(t, f, "", strings.Fields(advice[1])...).ends(t, 0, "Nothing is left")
 	if f.left() != 0 {
 		t.Errorf("%d resources are left", f.left())
 	}
+}
+
+func TestAFailedCleanUpNamesTheCommandThatFinishesIt(t *testing.T) {
+	f := newProxy(t, sim.Config{})
+	testutil.NoError(t, f.Inject(sim.Fault{Action: "DeleteVolume", Kind: sim.Refuse, Code: denied, Skip: 1})) // The dry run passes.
+	p := newProgram(t, f, "", "--run-on-aws", "--yes", "--checks=token-repeat")
+	p.ends(t, 1, "the clean-up is not complete")
+	contains(t, p.output.String(), f.Volumes()[0].ID)
+	p.followCleanUpAdvice(t, f)
 }

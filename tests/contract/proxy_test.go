@@ -21,6 +21,9 @@ import (
 const (
 	region   = "us-west-2"
 	testRole = "arn:aws:iam::" + sim.DefaultAccount + ":role/contract"
+	// The destinations of copies.
+	copyRegion = "us-east-1"
+	copyRole   = "arn:aws:iam::444455556666:role/contract"
 	// host is the instance whose metadata is read. No run made it.
 	host = "i-00000000000000001"
 )
@@ -58,7 +61,7 @@ func newProxy(t *testing.T, config sim.Config) *proxy {
 	testutil.NoError(t, err)
 	f := &proxy{everybody: everybody, policy: new(*everybody), launched: map[string][]sim.Tag{}, created: map[string]bool{}}
 	f.sessionPolicies, f.images = map[string]string{}, map[string]url.Values{}
-	config.Policy, config.Roles = f.policy, append(config.Roles, sim.Role{ARN: testRole})
+	config.Policy, config.Roles = f.policy, append(config.Roles, sim.Role{ARN: testRole}, sim.Role{ARN: copyRole})
 	config.Instances = []sim.Instance{{ID: host, Zone: region + "a"}}
 	f.Cloud, err = sim.New(config)
 	testutil.NoError(t, err)
@@ -90,7 +93,7 @@ func (f *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	text := answer.Body.String()
 	f.recordSession(form, text)
-	if strings.HasPrefix(action, "Create") || action == "CopyVolumes" {
+	if strings.HasPrefix(action, "Create") || strings.HasPrefix(action, "Copy") {
 		for _, match := range createdID.FindAllStringSubmatch(text, -1) {
 			f.created[match[1]] = true
 		}
@@ -146,7 +149,7 @@ func (f *proxy) serve(w http.ResponseWriter, r *http.Request, form url.Values) (
 				return nil
 			}
 		}
-	case action == "CreateVolume" && form.Get("KmsKeyId") == missingKey && form.Get("Encrypted") == "true":
+	case (action == "CreateVolume" || action == "CopySnapshot") && form.Get("KmsKeyId") == missingKey && form.Get("Encrypted") == "true":
 		err = f.Inject(sim.Fault{Action: action, Kind: sim.Fail, Times: 1})
 	}
 	*f.policy = *f.everybody

@@ -110,7 +110,7 @@ func (p *probe) snapshot(volume string) (id string) {
 		return codeOf(err) != "SnapshotCreationPerVolumeRateExceeded"
 	})
 	must(0, err)
-	p.await("a snapshot to complete", func() bool { return p.readSnapshot(id).State == types.SnapshotStateCompleted })
+	p.shownAs(id, types.SnapshotStateCompleted)
 	return id
 }
 

@@ -29,6 +29,7 @@ const (
 // settings are the user's choices that bear on the checks.
 type settings struct {
 	zone, subnet, role, kmsKey string
+	copyRegion, copyRole       string
 	readLagBound               time.Duration
 }
 
@@ -48,6 +49,9 @@ type session struct {
 	caller          *sts.GetCallerIdentityOutput
 	home, elsewhere types.AvailabilityZone
 
+	// otherRegion and otherAccount are where copies go. Each is nil without its flag.
+	otherRegion, otherAccount *session
+
 	// Only the checks that attach use these, one at a time.
 	instances []string
 	devices   int
@@ -64,7 +68,7 @@ func newSession(config aws.Config, chosen settings) *session {
 	}
 }
 
-// locate finds the account and two zones. It changes nothing.
+// locate finds the account, two zones and the destinations of copies. It changes nothing.
 func (s *session) locate(ctx context.Context) (err error) {
 	if s.caller, err = s.sts.GetCallerIdentity(ctx, nil); err != nil {
 		return fmt.Errorf("cannot tell whose credentials these are: %w", err)
@@ -83,7 +87,7 @@ func (s *session) locate(ctx context.Context) (err error) {
 		return fmt.Errorf("--zone %q is not an Availability Zone of %s, such as %s", s.zone, s.config.Region, aws.ToString(zones[0].ZoneName))
 	}
 	s.home, s.elsewhere = zones[home], zones[(home+1)%len(zones)]
-	return nil
+	return s.locateDestinations(ctx)
 }
 
 // record keeps an id for the clean-up, which cannot count on reads to show it.

@@ -48,7 +48,7 @@ func simulate(t *testing.T, f *proxy) *session {
 	client := sim.InProcess(f)
 	s := newSession(aws.Config{
 		Region: region, BaseEndpoint: new(endpoint), HTTPClient: client, Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", ""),
-	}, settings{role: testRole, kmsKey: "alias/contract", readLagBound: 10 * time.Second})
+	}, settings{role: testRole, kmsKey: managedKey, copyRegion: copyRegion, copyRole: copyRole, readLagBound: 10 * time.Second})
 	s.imds = imds.New(imds.Options{Endpoint: endpoint, HTTPClient: client, ClientEnableState: imds.ClientEnabled, EnableFallback: aws.FalseTernary})
 	testutil.NoError(t, s.locate(t.Context()))
 	return s
@@ -63,10 +63,10 @@ func named(t *testing.T, name string) check {
 	return allChecks()[i]
 }
 
-func allHold(t *testing.T, s *session) []result {
+func allHold(t *testing.T, s *session, unchecked ...string) []result {
 	t.Helper()
 	return s.runChecks(t.Context(), allChecks(), func(r result) {
-		if r.verdict != held {
+		if r.verdict != held && (r.verdict != notChecked || !slices.Contains(unchecked, r.name)) {
 			t.Errorf("%s: %s: %s (%v)", r.name, r.verdict, r.reason, r.cause)
 		}
 	})
@@ -117,7 +117,7 @@ func TestEveryAssumptionHoldsOnTheSimulator(t *testing.T) {
 func staysWithinThePlan(t *testing.T, form url.Values, run string, others ...string) {
 	t.Helper()
 	action := form.Get("Action")
-	creates := slices.Contains([]string{"CreateVolume", "CopyVolumes", "CreateSnapshot", "CreateSnapshots", "RunInstances", "RegisterImage"}, action)
+	creates := slices.Contains([]string{"CreateVolume", "CopyVolumes", "CreateSnapshot", "CreateSnapshots", "CopySnapshot", "RunInstances", "RegisterImage"}, action)
 	size, _ := strconv.Atoi(form.Get("Size"))
 	iops, _ := strconv.Atoi(form.Get("Iops"))
 	switch {
@@ -136,8 +136,9 @@ func TestEveryAssumptionHoldsInTheSimulatorsWorstCase(t *testing.T) {
 		s := simulate(t, f)
 		otherAnswers := map[string]string{
 			"token-other-zone": "in one zone", "token-other-tags": "do not count", "create-gp3-low-iops": "refused", "iam-missing-resource": denied,
+			"share-copy": "encryption by default",
 		}
-		for _, r := range allHold(t, s) {
+		for _, r := range allHold(t, s, "share-copy") {
 			contains(t, r.detail(), otherAnswers[r.name])
 		}
 		testutil.NoError(t, s.cleanUp(t.Context(), func(error) {}))
@@ -184,7 +185,7 @@ func TestCleanUpWaitsOnlyForWhatCanPassAndSaysSo(t *testing.T) {
 			f := newProxy(t, usual())
 			s := simulate(t, f)
 			(&probe{session: s, ctx: t.Context()}).volume()
-			testutil.NoError(t, f.Inject(sim.Fault{Action: "*", Kind: sim.Refuse, Code: code}))
+			testutil.NoError(t, f.Inject(sim.Fault{Action: "*", Region: region, Kind: sim.Refuse, Code: code}))
 			started := time.Now()
 			err := s.cleanUp(t.Context(), func(error) { f.ClearFaults() })
 			took := time.Since(started)

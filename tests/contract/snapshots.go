@@ -38,7 +38,7 @@ func snapshotChecks() []check {
 			p.refused(errorOf(p.createVolume(in)), "InvalidSnapshot.NotFound")
 			p.refused(p.deleteSnapshot("snap-"+wrongLength), "InvalidSnapshotID.Malformed", "InvalidSnapshot.NotFound")
 		}},
-		{"snapshot-lock", "A snapshot with a governance lock cannot be deleted, and the error says that it is locked", func(p *probe) {
+		{"snapshot-lock", "A snapshot with a governance lock can be tagged but not deleted, and the error says that it is locked", func(p *probe) {
 			id := p.snapshot(p.volume())
 			// Lock nothing that this caller could not unlock.
 			if _, err := p.ec2.UnlockSnapshot(p.ctx, &ec2.UnlockSnapshotInput{SnapshotId: &id, DryRun: new(true)}); codeOf(err) != "DryRunOperation" {
@@ -46,6 +46,7 @@ func snapshotChecks() []check {
 			}
 			accepted(p.ec2.LockSnapshot(p.ctx, &ec2.LockSnapshotInput{SnapshotId: &id, LockMode: types.LockModeGovernance, LockDuration: aws.Int32(1)}))
 			p.sleep(p.readLagBound)
+			accepted(p.ec2.CreateTags(p.ctx, &ec2.CreateTagsInput{Resources: []string{id}, Tags: []types.Tag{tag("locked", "yes")}}))
 			err := p.deleteSnapshot(id)
 			if err == nil || inconclusive(err) || codeOf(err) == "SnapshotLocked" {
 				p.refused(err, "SnapshotLocked")
