@@ -40,6 +40,9 @@ func run(ctx context.Context, args []string) error {
 	flags.DurationVar(&options.AutoExpandOptions.Interval, "usage-interval", 15*time.Second, "how often to read those PVCs' usage from the node plugins")
 	flags.DurationVar(&options.AutoExpandOptions.MinModificationTime, "min-modification-time", time.Hour,
 		"the least time that EC2 is assumed to take to complete a modification, which each expansion must last for")
+	flags.BoolVar(&options.SnapshotSchedules, "enable-snapshot-schedules", false,
+		"take and delete the snapshots of the PVCs whose VolumePolicy has snapshots, and delete expired final snapshots")
+	flags.DurationVar(&options.ScheduleOptions.PruneInterval, "prune-interval", time.Hour, "how often to delete expired final snapshots")
 	flags.BoolVar(&options.Failover, "enable-failover", false, "taint a node out-of-service when it is not Ready and its instance is stopped or terminated")
 	flags.IntVar(&options.FailoverOptions.MaxNodes, "failover-max-nodes", 3, "how many nodes may be failing over at once")
 	flags.BoolVar(&options.LeaderElection, "leader-elect", true, "act only while holding the Lease zonal-manager")
@@ -59,6 +62,8 @@ func run(ctx context.Context, args []string) error {
 		return errors.New("--usage-interval must be positive")
 	case options.AutoExpandOptions.MinModificationTime < 0:
 		return errors.New("--min-modification-time must not be negative")
+	case options.ScheduleOptions.PruneInterval <= 0:
+		return errors.New("--prune-interval must be positive")
 	case options.FailoverOptions.MaxNodes < 1:
 		return errors.New("--failover-max-nodes must be at least 1")
 	case options.Namespace == "":

@@ -29,6 +29,7 @@ import (
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/manager/autoexpand"
 	"github.com/zonal-csi/zonal/internal/manager/failover"
+	"github.com/zonal-csi/zonal/internal/manager/schedule"
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -51,6 +52,8 @@ type Options struct {
 	AutoExpandOptions            autoexpand.Options
 	Failover                     bool
 	FailoverOptions              failover.Options
+	SnapshotSchedules            bool
+	ScheduleOptions              schedule.Options
 }
 
 // Driver is the controller in the same pod.
@@ -97,6 +100,11 @@ func Run(ctx context.Context, restConfig *rest.Config, driver Driver, options Op
 	}
 	if err == nil && options.Failover {
 		err = failover.Add(m, failover.Dependencies{Kube: kube, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName}, options.FailoverOptions)
+	}
+	if err == nil && options.SnapshotSchedules {
+		err = schedule.Add(m, schedule.Dependencies{
+			Kube: kube, Dynamic: untyped, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName,
+		}, options.ScheduleOptions)
 	}
 	if err != nil {
 		return err

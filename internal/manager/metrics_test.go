@@ -16,6 +16,7 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/manager/autoexpand"
 	"github.com/zonal-csi/zonal/internal/manager/failover"
+	"github.com/zonal-csi/zonal/internal/manager/schedule"
 	"github.com/zonal-csi/zonal/internal/testutil"
 )
 
@@ -50,6 +51,7 @@ func TestDocsListEveryMetricWithItsLabels(t *testing.T) {
 	defer func() { metrics.Registry = builtIn }()
 	testutil.NoError(t, autoexpand.Add(m, autoexpand.Dependencies{}, autoexpand.Options{}))
 	testutil.NoError(t, failover.Add(m, failover.Dependencies{}, failover.Options{}))
+	testutil.NoError(t, schedule.Add(m, schedule.Dependencies{}, schedule.Options{}))
 	served, undocumented := labelsByMetric(builtIn.(prometheus.Collector)), labelsByMetric(features)
 	maps.Copy(served, undocumented)
 

@@ -7,13 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/zonal-csi/zonal/internal/manager/policystatus"
 	"github.com/zonal-csi/zonal/internal/volumepolicy"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -49,16 +46,7 @@ func (c *controller) summarize(ctx context.Context, cluster *cluster) {
 	}
 	c.metrics.summaries.Store(&summaries)
 	for i := range cluster.policies {
-		old := &cluster.policies[i]
-		updated := old.DeepCopy()
-		if summaries[old.Name].writeTo(updated); equality.Semantic.DeepEqual(old.Status, updated.Status) {
-			continue
-		}
-		// Other features write other conditions, and a merge patch replaces the whole list.
-		err := c.policies.Status().Patch(ctx, updated, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{}))
-		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-			klog.ErrorS(err, "Cannot update the status of a VolumePolicy", "volumePolicy", old.Name)
-		}
+		policystatus.Update(ctx, c.policies, &cluster.policies[i], summaries[cluster.policies[i].Name].writeTo)
 	}
 }
 

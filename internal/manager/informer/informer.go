@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -35,6 +36,7 @@ type Object interface {
 type Informer[T any] struct {
 	store      cache.Store
 	controller cache.Controller
+	changes    atomic.Uint64
 }
 
 // entry is an object to the cache, without the size of an ObjectMeta.
@@ -86,8 +88,10 @@ func New[L runtime.Object, O Object, T any](client Client[L], selector string, e
 		},
 	}
 	i := &Informer[T]{}
+	count := func(any) { i.changes.Add(1) }
 	i.store, i.controller = cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: source, ObjectType: example, Handler: cache.ResourceEventHandlerFuncs{},
+		ListerWatcher: source, ObjectType: example,
+		Handler:   cache.ResourceEventHandlerFuncs{AddFunc: count, DeleteFunc: count, UpdateFunc: func(_, object any) { count(object) }},
 		Transform: func(object any) (any, error) { return toEntry(object.(runtime.Object)), nil },
 	})
 	return i
@@ -122,3 +126,6 @@ func (i *Informer[T]) All() iter.Seq[*T] {
 		}
 	}
 }
+
+// Changes returns a number that rises after each change of the cache.
+func (i *Informer[T]) Changes() uint64 { return i.changes.Load() }

@@ -206,6 +206,10 @@ type ManagerSpec struct {
 	// filesystems' usage on port 3310.
 	// +optional
 	AutoExpand ManagerFeature `json:"autoExpand,omitzero"`
+	// SnapshotSchedules has the manager take and delete the snapshots of the PVCs whose VolumePolicy has snapshots, and
+	// delete expired final snapshots. The cluster needs the snapshot CRDs and controller.
+	// +optional
+	SnapshotSchedules ManagerFeature `json:"snapshotSchedules,omitzero"`
 	// Failover has the manager taint a node out-of-service when it is not Ready and its instance is stopped or terminated.
 	// +optional
 	Failover ManagerFailover `json:"failover,omitzero"`

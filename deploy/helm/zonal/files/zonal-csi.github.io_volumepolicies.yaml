@@ -32,11 +32,21 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="AutoExpandDegraded")].status
       name: Degraded
       type: string
+    - jsonPath: .spec.snapshots.schedule
+      name: Schedule
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="SnapshotsDegraded")].status
+      name: Snapshots-Degraded
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
     - jsonPath: .status.conditions[?(@.type=="AutoExpandDegraded")].message
       name: Message
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="SnapshotsDegraded")].message
+      name: Snapshots-Message
       priority: 1
       type: string
     name: v1alpha1
@@ -92,6 +102,11 @@ spec:
                     x-kubernetes-validations:
                     - message: write a size with its unit, such as 500Gi
                       rule: type(self) == string && self.matches('^[0-9.]{1,9}[MGT]i?$')
+                    - message: write at least 1Gi, which is the smallest volume
+                      rule: 'type(self) != string || double(self.find(''[0-9.]+''))
+                        >= (self.endsWith(''M'') ? 1073.742 : self.endsWith(''Mi'')
+                        ? 1024.0 : self.endsWith(''G'') ? 1.073742 : self.endsWith(''Gi'')
+                        ? 1.0 : 0.001074)'
                   minStep:
                     anyOf:
                     - type: integer
@@ -137,6 +152,79 @@ spec:
                 required:
                 - maxSize
                 type: object
+              snapshots:
+                description: Snapshots takes VolumeSnapshots on a schedule, and deletes
+                  those that are no longer to be kept.
+                properties:
+                  keep:
+                    description: Keep says which of a PVC's ready snapshots are kept.
+                      The others are deleted.
+                    properties:
+                      daily:
+                        description: Daily is the same for days.
+                        format: int32
+                        maximum: 10000
+                        minimum: 0
+                        type: integer
+                      hourly:
+                        description: Hourly keeps the newest of an hour, for this
+                          many of the latest hours that have one.
+                        format: int32
+                        maximum: 10000
+                        minimum: 0
+                        type: integer
+                      last:
+                        description: Last keeps this many of the newest.
+                        format: int32
+                        maximum: 10000
+                        minimum: 0
+                        type: integer
+                      weekly:
+                        description: Weekly is the same for weeks, which start on
+                          Monday.
+                        format: int32
+                        maximum: 10000
+                        minimum: 0
+                        type: integer
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set at least one of last, hourly, daily and weekly
+                      rule: has(self.last) && self.last > 0 || has(self.hourly) &&
+                        self.hourly > 0 || has(self.daily) && self.daily > 0 || has(self.weekly)
+                        && self.weekly > 0
+                  schedule:
+                    description: Schedule is in cron format, such as "0 2 * * *",
+                      or is a macro such as @hourly or "@every 6h".
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: put the time zone in timeZone
+                      rule: '!self.contains(''TZ='')'
+                    - message: write five fields (minute, hour, day of month, month,
+                        day of week), such as 0 2 * * *, or a macro such as @hourly
+                      rule: self.matches('^[[:space:]]*(@.+|([^[:space:]]+[[:space:]]+){4}[^[:space:]]+)[[:space:]]*$')
+                  timeZone:
+                    default: UTC
+                    description: TimeZone is that of the schedule, and of the hours,
+                      days and weeks of keep. It is a name in the tz database, such
+                      as Europe/Berlin.
+                    maxLength: 64
+                    type: string
+                  volumeGroupSnapshotClassName:
+                    description: VolumeGroupSnapshotClassName, if set, has the PVCs
+                      of a running pod taken together, in a VolumeGroupSnapshot of
+                      this class.
+                    maxLength: 253
+                    type: string
+                  volumeSnapshotClassName:
+                    description: VolumeSnapshotClassName is the class of the VolumeSnapshots.
+                      Without it, they get the driver's default class.
+                    maxLength: 253
+                    type: string
+                required:
+                - keep
+                - schedule
+                type: object
             type: object
           status:
             description: Status is what the manager last saw.
@@ -154,7 +242,7 @@ spec:
                 - pvcs
                 type: object
               conditions:
-                description: Conditions has AutoExpandDegraded.
+                description: Conditions has AutoExpandDegraded and SnapshotsDegraded.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -213,6 +301,27 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              snapshots:
+                description: Snapshots is set while the spec has snapshots.
+                properties:
+                  nextScheduleTime:
+                    description: NextScheduleTime is unset while the schedule is invalid.
+                    format: date-time
+                    type: string
+                  pvcs:
+                    description: PVCs is the number that have the policy. Those of
+                      other drivers are not among them.
+                    format: int32
+                    type: integer
+                  ungroupedPVCs:
+                    description: UngroupedPVCs is how many of them were last taken
+                      singly, although the policy has a group class, since no running
+                      pod had them.
+                    format: int32
+                    type: integer
+                required:
+                - pvcs
+                type: object
             type: object
         required:
         - spec
