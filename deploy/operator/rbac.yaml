@@ -35,6 +35,7 @@ rules:
       - ebs-external-snapshotter-role
       - zonal-auto-expand
       - zonal-failover
+      - zonal-snapshot-schedules
       - zonal-volume-moves
       - zonal-volume-moves-edit
       - zonal-volume-moves-view
@@ -50,6 +51,7 @@ rules:
       - ebs-csi-snapshotter-binding
       - zonal-auto-expand
       - zonal-failover
+      - zonal-snapshot-schedules
       - zonal-volume-moves
     verbs: [get, update, delete]
   - apiGroups: [storage.k8s.io]
@@ -156,6 +158,17 @@ rules:
   - apiGroups: [""]
     resources: [resourcequotas, limitranges]
     verbs: [list, watch]
+
+  # What spec.manager.snapshotSchedules grants besides.
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshots]
+    verbs: [create, patch, delete]
+  - apiGroups: [groupsnapshot.storage.k8s.io]
+    resources: [volumegroupsnapshots]
+    verbs: [watch, create, patch, delete]
+  - apiGroups: [groupsnapshot.storage.k8s.io]
+    resources: [volumegroupsnapshotcontents]
+    verbs: [get]
 
   # What spec.manager.failover grants besides.
   - apiGroups: [""]

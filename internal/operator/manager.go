@@ -36,15 +36,15 @@ func volumePolicies() schema.GroupVersionKind {
 // The error names each feature that is left out, since the cluster lacks a kind that it needs.
 func managerComponents(spec v1alpha1.ManagerSpec, cluster facts) (components []string, leftOut error) {
 	const reinstall = " CRD: apply the operator's manifests again"
+	noSnapshots, noPolicies := unless(cluster.snapshots, "snapshot CRDs, which the cluster does not have"), unless(cluster.volumePolicies, "VolumePolicy"+reinstall)
 	for _, feature := range []struct {
 		field, component string
 		enabled          bool
 		lacks            string
 	}{
-		{"volumeMoves", "volume-moves", spec.VolumeMoves.Enabled, cmp.Or(
-			unless(cluster.snapshots, "snapshot CRDs, which the cluster does not have"), unless(cluster.volumeMoves, "VolumeMove"+reinstall),
-		)},
-		{"autoExpand", "auto-expand", spec.AutoExpand.Enabled, unless(cluster.volumePolicies, "VolumePolicy"+reinstall)},
+		{"volumeMoves", "volume-moves", spec.VolumeMoves.Enabled, cmp.Or(noSnapshots, unless(cluster.volumeMoves, "VolumeMove"+reinstall))},
+		{"autoExpand", "auto-expand", spec.AutoExpand.Enabled, noPolicies},
+		{"snapshotSchedules", "snapshot-schedules", spec.SnapshotSchedules.Enabled, cmp.Or(noSnapshots, noPolicies)},
 		{"failover", "failover", spec.Failover.Enabled, ""},
 	} {
 		switch {

@@ -20,6 +20,7 @@ import (
 
 const (
 	movesOn       = "manager: {volumeMoves: {enabled: true}}"
+	schedulesOn   = "manager: {snapshotSchedules: {enabled: true}}"
 	allFeaturesOn = "manager: {volumeMoves: {enabled: true}, autoExpand: {enabled: true}, failover: {enabled: true}}"
 )
 
@@ -48,7 +49,7 @@ func (c *cluster) expectManager(want bool) {
 func (c *cluster) expectFeatures(want ...string) {
 	c.Helper()
 	all := c.driverObjects()
-	for _, feature := range []string{"volume-moves", "auto-expand", "failover"} {
+	for _, feature := range []string{"volume-moves", "auto-expand", "snapshot-schedules", "failover"} {
 		on := managerIn(all) != nil && slices.Contains(managerIn(all).Args, "--enable-"+feature+"=true")
 		may := slices.ContainsFunc(all, func(o *object) bool { return o.GetName() == "zonal-"+feature })
 		if on != slices.Contains(want, feature) || may != on {
@@ -79,6 +80,7 @@ func TestManagerAndItsRolesAreThoseOfTheComponents(t *testing.T) {
 		movesOn:                                  {"volume-moves"},
 		"manager: {autoExpand: {enabled: true}}": {"auto-expand"},
 		"manager: {failover: {enabled: true}}":   {"failover"},
+		schedulesOn:                              {"snapshot-schedules"},
 		allFeaturesOn:                            {"volume-moves", "auto-expand", "failover"},
 	} {
 		t.Run(strings.Join(features, ","), func(t *testing.T) {
@@ -136,6 +138,22 @@ func TestFailoverGetsTheSpecsMaxNodes(t *testing.T) {
 	if !slices.Contains(args, "--failover-max-nodes=12") || slices.Contains(args, "--failover-max-nodes=3") {
 		t.Errorf("got %q", args)
 	}
+}
+
+func TestSnapshotSchedulesNeedTheSnapshotCRDs(t *testing.T) {
+	c := newCluster(t).install()
+	c.setSpec(schedulesOn)
+	c.settle()
+	c.expectCondition(v1alpha1.Degraded, "True InvalidSpec: spec.manager.snapshotSchedules needs the snapshot CRDs")
+	c.expectFeatures()
+
+	c = newCluster(t, snapshotClasses()).install()
+	c.setSpec(schedulesOn)
+	c.settle()
+	c.expectFeatures("snapshot-schedules")
+	c.setSpec("{}")
+	c.settle()
+	c.expectFeatures()
 }
 
 func TestAutoExpandAndFailoverNeedNoSnapshots(t *testing.T) {

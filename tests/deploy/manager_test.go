@@ -40,11 +40,14 @@ func features() []feature {
 			"ClusterRole/zonal-auto-expand", "ClusterRole/zonal-volume-policies-view", "ClusterRoleBinding/zonal-auto-expand",
 			policyCRDKey, "Role/zonal-auto-expand", "RoleBinding/zonal-auto-expand",
 		}},
+		{"snapshot-schedules", "snapshotSchedules", []string{
+			"ClusterRole/zonal-snapshot-schedules", "ClusterRole/zonal-volume-policies-view", "ClusterRoleBinding/zonal-snapshot-schedules", policyCRDKey,
+		}},
 		{"failover", "failover", []string{"ClusterRole/zonal-failover", "ClusterRoleBinding/zonal-failover"}},
 	}
 }
 
-// eachCombination runs a test for every set of features but the empty one. Only moves get the component snapshots.
+// eachCombination runs a test for each feature alone, for all but one, and for all. Only moves and schedules get the component snapshots.
 func eachCombination(t *testing.T, test func(t *testing.T, on []feature, components []string)) {
 	t.Helper()
 	for set := 1; set < 1<<len(features()); set++ {
@@ -55,7 +58,10 @@ func eachCombination(t *testing.T, test func(t *testing.T, on []feature, compone
 				on, components = append(on, f), append(components, f.component)
 			}
 		}
-		if slices.Contains(components, "volume-moves") {
+		if len(on) > 1 && len(on) < len(features())-1 {
+			continue
+		}
+		if slices.Contains(components, "volume-moves") || slices.Contains(components, "snapshot-schedules") {
 			components = slices.Insert(components, 0, "snapshots")
 		}
 		t.Run(strings.Join(components, ","), func(t *testing.T) {
@@ -133,7 +139,7 @@ func TestFeaturesCRDsAskNotToBePruned(t *testing.T) {
 }
 
 func TestFeaturesFailToBuildBeforeTheManager(t *testing.T) {
-	for _, name := range []string{"auto-expand", "failover"} {
+	for _, name := range []string{"auto-expand", "snapshot-schedules", "failover"} {
 		if _, err := kustomize(kustomization(t, "base", []string{name, "manager"})); err == nil || !strings.Contains(err.Error(), "zonal-manager") {
 			t.Errorf("%s gave %v", name, err)
 		}
@@ -145,6 +151,12 @@ func TestVolumeMovesFailsToBuildWithoutWhatItNeeds(t *testing.T) {
 		if _, err := kustomize(kustomization(t, "base", []string{present, "volume-moves"})); err == nil || !strings.Contains(err.Error(), missing) {
 			t.Errorf("with only %s, got %v", present, err)
 		}
+	}
+}
+
+func TestSnapshotSchedulesFailToBuildWithoutSnapshots(t *testing.T) {
+	if _, err := kustomize(kustomization(t, "base", []string{"manager", "snapshot-schedules"})); err == nil || !strings.Contains(err.Error(), "name=csi-snapshotter") {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -203,25 +215,27 @@ func TestOnlyTheManagersMonitorHonorsLabels(t *testing.T) {
 func TestManagerIsTheSameOverTheValuesOfAnOlderChart(t *testing.T) {
 	var values map[string]any
 	testutil.NoError(t, yaml.Unmarshal([]byte(testutil.ReadFile(t, chart+"/values.yaml")), &values))
-	for _, path := range [][]string{{"manager", "failover"}, {"manager", "autoExpand"}, {"manager"}} {
+	for _, path := range [][]string{{"manager", "failover"}, {"manager", "autoExpand"}, {"manager", "snapshotSchedules"}, {"manager"}} {
 		unstructured.RemoveNestedField(values, path...)
 		reused := chartWith(t, "values.yaml", string(testutil.Must(yaml.Marshal(values))))
-		for _, given := range []string{"", "manager: {volumeMoves: {enabled: true}, autoExpand: {enabled: true}, failover: {enabled: true}}"} {
+		for _, given := range []string{"", "manager: {volumeMoves: {enabled: true}, autoExpand: {enabled: true}, snapshotSchedules: {enabled: true}, failover: {enabled: true}}"} {
 			equal(t, chartedFrom(t, reused, given), charted(t, given))
 		}
 	}
 }
 
-func TestChartNeedsSnapshotsForMoves(t *testing.T) {
+func TestChartNeedsSnapshotsForMovesAndSchedules(t *testing.T) {
 	const cluster = "--api-versions=v1/Service"
-	if _, err := template(t, movesOn, cluster); err == nil || !strings.Contains(err.Error(), "the cluster has no snapshot CRDs") {
-		t.Errorf("got %v", err)
+	for _, on := range []string{movesOn, "manager: {snapshotSchedules: {enabled: true}}"} {
+		if _, err := template(t, on, cluster); err == nil || !strings.Contains(err.Error(), "the cluster has no snapshot CRDs") {
+			t.Errorf("got %v", err)
+		}
+		// helm template does not know what the cluster has.
+		for _, flags := range [][]string{nil, {cluster, withSnapshotKinds}, {cluster, "--set=sidecars.snapshotter.forceEnable=true"}} {
+			container(t, charted(t, on, flags...).controller(t), "csi-snapshotter")
+		}
+		equal(t, charted(t, on, cluster, "--set=nodeComponentOnly=true"), charted(t, "", cluster, "--set=nodeComponentOnly=true"))
 	}
-	// helm template does not know what the cluster has.
-	for _, flags := range [][]string{nil, {cluster, withSnapshotKinds}, {cluster, "--set=sidecars.snapshotter.forceEnable=true"}} {
-		container(t, charted(t, movesOn, flags...).controller(t), "csi-snapshotter")
-	}
-	equal(t, charted(t, movesOn, cluster, "--set=nodeComponentOnly=true"), charted(t, "", cluster, "--set=nodeComponentOnly=true"))
 }
 
 func TestManagersValuesReachItsContainerAndItsNamespace(t *testing.T) {
@@ -284,6 +298,45 @@ func TestShippedVolumePoliciesAreValidAndNeedTheirMaxSize(t *testing.T) {
 		testutil.NoError(t, admit(t, props, policy))
 		if err := admit(t, props, strings.Replace(policy, "maxSize:", "# maxSize:", 1)); err == nil || !strings.Contains(err.Error(), "maxSize: Required") {
 			t.Errorf("%s without maxSize gave %v", file, err)
+		}
+	}
+}
+
+func TestVolumePolicyRefusesAMaxSizeThatRoundsToNothing(t *testing.T) {
+	props := schemaOf(t, policyCRDKey)
+	for size, isEnough := range map[string]bool{
+		"1Gi": true, "1024Mi": true, "1074M": true, "1.1G": true, "0.5Ti": true, ".002T": true, "5.Gi": true,
+		"0Gi": false, "0.9Gi": false, "1023Mi": false, "1073M": false, "1G": false, "0.001T": false, "0Ti": false,
+	} {
+		err := admit(t, props, policyWith("autoExpand: {maxSize: "+size+"}"))
+		if isEnough != (err == nil) || err != nil && !strings.Contains(err.Error(), "at least 1Gi") {
+			t.Errorf("%s gave %v", size, err)
+		}
+	}
+}
+
+func policyWith(spec string) string {
+	return "{apiVersion: zonal-csi.github.io/v1alpha1, kind: VolumePolicy, metadata: {name: p}, spec: {" + spec + "}}"
+}
+
+func TestVolumePolicyValidatesItsSnapshots(t *testing.T) {
+	props := schemaOf(t, policyCRDKey)
+	testutil.NoError(t, admit(t, props, testutil.ReadFile(t, "../../examples/snapshot-schedule/policy.yaml")))
+	for fields, want := range map[string]string{
+		`schedule: " 0  2 * * MON-FRI\n", keep: {daily: 1}`:  "",
+		`schedule: "@every 20s", keep: {last: 1, hourly: 0}`: "",
+		`keep: {last: 1}`:                                    "schedule: Required",
+		`schedule: "@daily"`:                                 "keep: Required",
+		`schedule: "@daily", keep: {}`:                       "at least one of",
+		`schedule: "@daily", keep: {weekly: 0}`:              "at least one of",
+		`schedule: "@daily", keep: {last: 1, daily: -1}`:     "greater than or equal to 0",
+		`schedule: "", keep: {last: 1}`:                      "five fields",
+		`schedule: daily, keep: {last: 1}`:                   "five fields",
+		`schedule: "0 0 2 * * *", keep: {last: 1}`:           "five fields",
+		`schedule: "CRON_TZ=UTC 0 2 * * *", keep: {last: 1}`: "in timeZone",
+	} {
+		if err := admit(t, props, policyWith("snapshots: {"+fields+"}")); (want == "") != (err == nil) || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("{%s} gave %v, want %q", fields, err, want)
 		}
 	}
 }

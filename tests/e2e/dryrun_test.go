@@ -29,6 +29,7 @@ func TestComponentsPassADryRun(t *testing.T) {
 		// These change the containers that others add.
 		for _, needed := range map[string][]string{
 			"volume-group-snapshots": {"snapshots"}, "volume-moves": {"snapshots", "manager"}, "auto-expand": {"manager"}, "failover": {"manager"},
+			"snapshot-schedules": {"snapshots", "manager"},
 		}[name] {
 			components = append(components, componentFolder(needed))
 		}
@@ -81,6 +82,7 @@ func TestVolumePoliciesPassADryRun(t *testing.T) {
 	testutil.NoError(s, err)
 	s.dryRun("the bundle's sample", string(sample))
 	s.dryRun("examples/auto-expand", s.readExample("auto-expand"))
+	s.dryRun("examples/snapshot-schedule", s.readExample("snapshot-schedule"))
 }
 
 // dryRun has the API server validate manifests. A warning, such as for a deprecated or unknown field, fails.

@@ -21,6 +21,7 @@ func exceptions() []exception {
 		{"zonal-auto-expand", "patch", "events"},
 		{"zonal-operator", "patch", "events"},
 		{"zonal-volume-moves", "patch", "events"},
+		{"zonal-snapshot-schedules", "patch", "events"},
 		{"zonal-failover", "patch", "events"},
 		// csi-snapshotter patches this status only to record an error.
 		{"ebs-external-snapshotter-role", "patch", "volumegroupsnapshotcontents/status"},

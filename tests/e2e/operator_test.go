@@ -111,7 +111,7 @@ func (s *scenario) changeLogLevel() {
 	// Here they cost no rollout of their own.
 	s.expectRestarts(s.allDriverPods(), func() {
 		s.changeSpec(`{"logLevel": 4, "region": "us-west-2", "metrics": true, "volumeSnapshotClass": {"name": "kept"},
-			"manager": {"volumeMoves": {"enabled": true}, "autoExpand": {"enabled": true}, "failover": {"enabled": true}}}`)
+			"manager": {"volumeMoves": {"enabled": true}, "autoExpand": {"enabled": true}, "snapshotSchedules": {"enabled": true}, "failover": {"enabled": true}}}`)
 	})
 	s.expectField("volumesnapshotclass/kept", "{.driver}", driverName)
 	s.expectField("service/"+string(controller), "{.spec.selector.app}", string(controller))

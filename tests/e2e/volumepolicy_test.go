@@ -43,6 +43,7 @@ func TestManagerPolicyValidation(t *testing.T) {
 		`maxSize: "500"`:                   "with its unit",
 		`maxSize: 500m`:                    "with its unit",
 		`maxSize: -5Gi`:                    "with its unit",
+		`maxSize: 500Mi`:                   "at least 1Gi",
 		`maxSize: 500GB`:                   "maxSize",
 		`maxSize: 1.2.3Gi`:                 "maxSize",
 		`maxSize: 5Gi, minStep: 10`:        "with its unit",

@@ -22,6 +22,7 @@ key_id and access_key in the Secret aws-secret in kube-system.
 
 With spec.manager.volumeMoves.enabled, a VolumeMove moves a workload's volumes to another Availability
 Zone or StorageClass. With spec.manager.autoExpand.enabled, a VolumePolicy expands PVCs before they fill.
+With spec.manager.snapshotSchedules.enabled, it takes snapshots on a schedule.
 With spec.manager.failover.enabled, the pods and volumes of a stopped or terminated instance move to other nodes.
 
 To uninstall, delete the ZonalDriver before the operator. It waits while volumes are attached, and

@@ -179,6 +179,10 @@ manager:
   # Expands the PVCs whose VolumePolicy has autoExpand. The node plugins then serve their filesystems' usage on port 3310.
   autoExpand:
     enabled: false
+  # Takes and deletes the snapshots of the PVCs whose VolumePolicy has snapshots, and deletes expired final snapshots.
+  # The cluster needs the snapshot CRDs and controller.
+  snapshotSchedules:
+    enabled: false
   # Taints a node out-of-service when it is not Ready and its instance is stopped or terminated.
   failover:
     enabled: false

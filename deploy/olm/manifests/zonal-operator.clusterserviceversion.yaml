@@ -413,6 +413,17 @@ spec:
         path: manager.resources
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:resourceRequirements
+      - description: SnapshotSchedules has the manager take and delete the snapshots
+          of the PVCs whose VolumePolicy has snapshots, and delete expired final snapshots.
+          The cluster needs the snapshot CRDs and controller.
+        displayName: Snapshot Schedules
+        path: manager.snapshotSchedules
+      - description: Enabled turns the feature on, and grants the permissions that
+          it needs.
+        displayName: Enabled
+        path: manager.snapshotSchedules.enabled
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: VolumeMoves has the manager carry out VolumeMoves. The cluster
           needs the snapshot CRDs and controller.
         displayName: Volume Moves
@@ -825,6 +836,59 @@ spec:
           as df shows it, at which the PVC is expanded.
         displayName: Threshold
         path: autoExpand.threshold
+      - description: Snapshots takes VolumeSnapshots on a schedule, and deletes those
+          that are no longer to be kept.
+        displayName: Snapshots
+        path: snapshots
+      - description: Keep says which of a PVC's ready snapshots are kept. The others
+          are deleted.
+        displayName: Keep
+        path: snapshots.keep
+      - description: Daily is the same for days.
+        displayName: Daily
+        path: snapshots.keep.daily
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+      - description: Hourly keeps the newest of an hour, for this many of the latest
+          hours that have one.
+        displayName: Hourly
+        path: snapshots.keep.hourly
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+      - description: Last keeps this many of the newest.
+        displayName: Last
+        path: snapshots.keep.last
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+      - description: Weekly is the same for weeks, which start on Monday.
+        displayName: Weekly
+        path: snapshots.keep.weekly
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+      - description: Schedule is in cron format, such as "0 2 * * *", or is a macro
+          such as @hourly or "@every 6h".
+        displayName: Schedule
+        path: snapshots.schedule
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: TimeZone is that of the schedule, and of the hours, days and
+          weeks of keep. It is a name in the tz database, such as Europe/Berlin.
+        displayName: Time Zone
+        path: snapshots.timeZone
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: VolumeGroupSnapshotClassName, if set, has the PVCs of a running
+          pod taken together, in a VolumeGroupSnapshot of this class.
+        displayName: Volume Group Snapshot Class Name
+        path: snapshots.volumeGroupSnapshotClassName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: VolumeSnapshotClassName is the class of the VolumeSnapshots.
+          Without it, they get the driver's default class.
+        displayName: Volume Snapshot Class Name
+        path: snapshots.volumeSnapshotClassName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
       statusDescriptors:
       - description: PVCs is the number that the manager watches. Raw block volumes
           and those of another autoscaler are not among them.
@@ -832,11 +896,28 @@ spec:
         path: autoExpand.pvcs
         x-descriptors:
         - urn:alm:descriptor:text
-      - description: Conditions has AutoExpandDegraded.
+      - description: Conditions has AutoExpandDegraded and SnapshotsDegraded.
         displayName: Conditions
         path: conditions
         x-descriptors:
         - urn:alm:descriptor:io.kubernetes.conditions
+      - description: NextScheduleTime is unset while the schedule is invalid.
+        displayName: Snapshots next Schedule Time
+        path: snapshots.nextScheduleTime
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: PVCs is the number that have the policy. Those of other drivers
+          are not among them.
+        displayName: Snapshots pvcs
+        path: snapshots.pvcs
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: UngroupedPVCs is how many of them were last taken singly, although
+          the policy has a group class, since no running pod had them.
+        displayName: Snapshots ungrouped PVCs
+        path: snapshots.ungroupedPVCs
+        x-descriptors:
+        - urn:alm:descriptor:text
       version: v1alpha1
   description: |
     Installs, configures, upgrades and removes Zonal, a CSI driver for Amazon EBS.
@@ -847,6 +928,7 @@ spec:
 
     With spec.manager.volumeMoves.enabled, a VolumeMove moves a workload's volumes to another Availability
     Zone or StorageClass. With spec.manager.autoExpand.enabled, a VolumePolicy expands PVCs before they fill.
+    With spec.manager.snapshotSchedules.enabled, it takes snapshots on a schedule.
     With spec.manager.failover.enabled, the pods and volumes of a stopped or terminated instance move to other nodes.
 
     To uninstall, delete the ZonalDriver before the operator. It waits while volumes are attached, and
@@ -898,6 +980,7 @@ spec:
           - ebs-external-snapshotter-role
           - zonal-auto-expand
           - zonal-failover
+          - zonal-snapshot-schedules
           - zonal-volume-moves
           - zonal-volume-moves-edit
           - zonal-volume-moves-view
@@ -918,6 +1001,7 @@ spec:
           - ebs-csi-snapshotter-binding
           - zonal-auto-expand
           - zonal-failover
+          - zonal-snapshot-schedules
           - zonal-volume-moves
           resources:
           - clusterrolebindings
@@ -1170,6 +1254,29 @@ spec:
           verbs:
           - list
           - watch
+        - apiGroups:
+          - snapshot.storage.k8s.io
+          resources:
+          - volumesnapshots
+          verbs:
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - groupsnapshot.storage.k8s.io
+          resources:
+          - volumegroupsnapshots
+          verbs:
+          - watch
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - groupsnapshot.storage.k8s.io
+          resources:
+          - volumegroupsnapshotcontents
+          verbs:
+          - get
         - apiGroups:
           - ""
           resources:

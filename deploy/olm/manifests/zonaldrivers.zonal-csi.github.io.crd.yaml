@@ -1115,6 +1115,16 @@ spec:
                           More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
                         type: object
                     type: object
+                  snapshotSchedules:
+                    description: |-
+                      SnapshotSchedules has the manager take and delete the snapshots of the PVCs whose VolumePolicy has snapshots, and
+                      delete expired final snapshots. The cluster needs the snapshot CRDs and controller.
+                    properties:
+                      enabled:
+                        description: Enabled turns the feature on, and grants the
+                          permissions that it needs.
+                        type: boolean
+                    type: object
                   volumeMoves:
                     description: VolumeMoves has the manager carry out VolumeMoves.
                       The cluster needs the snapshot CRDs and controller.

@@ -60,6 +60,7 @@ controller:
 manager:
   volumeMoves: {enabled: true}
   autoExpand: {enabled: true}
+  snapshotSchedules: {enabled: true}
   failover: {enabled: true, maxNodes: 5}
   logLevel: 4
   resources:

@@ -134,6 +134,8 @@ manager:
     enabled: false
   autoExpand:
     enabled: false
+  snapshotSchedules:
+    enabled: false
   failover:
     enabled: false
     maxNodes: 3

@@ -2,6 +2,7 @@
 {{- define "zonal.manager" -}}
 {{- $args := list "--csi-address=/var/lib/csi/sockets/pluginproxy/csi.sock" (print "--enable-volume-moves=" .volumeMoves) -}}
 {{- if .autoExpand }}{{ $args = append $args "--enable-auto-expand=true" }}{{ end -}}
+{{- if .snapshotSchedules }}{{ $args = append $args "--enable-snapshot-schedules=true" }}{{ end -}}
 {{- if .failover }}{{ $args = concat $args (list "--enable-failover=true" (print "--failover-max-nodes=" (atoi .manager.failover.maxNodes))) }}{{ end -}}
 {{- $args = concat $args (list "--health-probe-bind-address=:9809" "--metrics-bind-address=:3309" (include "zonal.verbosity" (list . .manager))) .manager.additionalArgs -}}
 {{- $env := list -}}
@@ -61,6 +62,20 @@ features:
       - {apiGroups: [""], resources: [resourcequotas, limitranges], verbs: [list, watch]}
     namespace:
       - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  snapshotSchedules:
+    crd: volumePolicies
+    cluster:
+      - {apiGroups: [zonal-csi.github.io], resources: [volumepolicies], verbs: [list, watch]}
+      - {apiGroups: [zonal-csi.github.io], resources: [volumepolicies/status], verbs: [patch]}
+      - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+      - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
+      - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch, patch]}
+      - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
+      - {apiGroups: [""], resources: [pods], verbs: [list]}
+      - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [get, list, watch, create, patch, delete]}
+      - {apiGroups: [groupsnapshot.storage.k8s.io], resources: [volumegroupsnapshots], verbs: [list, watch, create, patch, delete]}
+      - {apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshotcontents], verbs: [get]}
+      - {apiGroups: [groupsnapshot.storage.k8s.io], resources: [volumegroupsnapshotcontents], verbs: [get]}
   failover:
     cluster:
       - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}

@@ -30,8 +30,10 @@ controller.volumeModificationFeature.enabled is set, but Zonal has no modificati
 {{- if .sidecars.metadataLabeler.enabled }}
 sidecars.metadataLabeler.enabled is set, but Zonal has no metadata labeler. Set it to false.
 {{- end }}
-{{- if and .volumeMoves .kindsKnown (not (or .snapshotKinds .sidecars.snapshotter.forceEnable)) }}
-manager.volumeMoves.enabled is set, but the cluster has no snapshot CRDs. Install them and the snapshot controller first, or set sidecars.snapshotter.forceEnable if they will follow.
+{{- range $feature := list "volumeMoves" "snapshotSchedules" }}
+{{- if and (index $ $feature) $.kindsKnown (not (or $.snapshotKinds $.sidecars.snapshotter.forceEnable)) }}
+manager.{{ $feature }}.enabled is set, but the cluster has no snapshot CRDs. Install them and the snapshot controller first, or set sidecars.snapshotter.forceEnable if they will follow.
+{{- end }}
 {{- end }}
 {{- range $path, $n := .nodes }}
 {{- if and $.autoExpand $n.enableLinux (ne $n.namespace $.release.namespace) }}

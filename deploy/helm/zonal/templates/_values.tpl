@@ -48,12 +48,12 @@ hides values.yaml from templates, so `make generate` copies it to files/defaults
 {{- $_ = set $v "snapshotKinds" ($apis.Has "snapshot.storage.k8s.io/v1") -}}
 {{- /* The manager runs if any of its features is on. */ -}}
 {{- $_ = set $v.manager "enabled" false -}}
-{{- range $feature := list "volumeMoves" "autoExpand" "failover" -}}
+{{- range $feature := list "volumeMoves" "autoExpand" "snapshotSchedules" "failover" -}}
   {{- $on := and (index $v.manager $feature).enabled (not $v.nodeComponentOnly) -}}
   {{- $_ = set $v $feature $on -}}
   {{- $_ = set $v.manager "enabled" (or $v.manager.enabled $on) -}}
 {{- end -}}
-{{- $_ = set $v "snapshots" (or $v.snapshotKinds $v.sidecars.snapshotter.forceEnable $v.volumeGroupSnapshots $v.volumeMoves) -}}
+{{- $_ = set $v "snapshots" (or $v.snapshotKinds $v.sidecars.snapshotter.forceEnable $v.volumeGroupSnapshots $v.volumeMoves $v.snapshotSchedules) -}}
 {{- $_ = set $v "release" (dict "name" .Release.Name "namespace" .Release.Namespace "service" .Release.Service) -}}
 {{- $_ = set $v "chart" (print .Chart.Name "-" .Chart.Version | replace "+" "_") -}}
 {{- $_ = set $v "appVersion" .Chart.AppVersion -}}
