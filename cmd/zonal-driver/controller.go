@@ -103,14 +103,14 @@ func newBackends(ctx context.Context, opts *options) (*backend.Registry, error) 
 }
 
 func connectPVCTags(opts *options) error {
-	if !opts.controller.ClaimTags.Enabled() {
-		return nil
-	}
-	client, err := connectToKubernetes(opts)
-	if err != nil {
+	switch client, err := connectToKubernetes(opts); {
+	case err == nil:
+		opts.controller.ClaimTags.Read, opts.controller.FindPVC = client.ClaimMetadata, client.PVCOf
+	case opts.controller.ClaimTags.Enabled():
 		return fmt.Errorf("--claim-tag-labels and --claim-tag-annotations need Kubernetes: %w", err)
+	default:
+		klog.V(2).InfoS("Snapshots will record only what their volumes' tags say of a PVC", "reason", err)
 	}
-	opts.controller.ClaimTags.Read = client.ClaimMetadata
 	return nil
 }
 

@@ -16,7 +16,7 @@ import (
 
 var podVariable = regexp.MustCompile(`\$\((\w+)\)`)
 
-// printInventory answers kubectl-zonal, which runs it in a controller's pod. It only reads.
+// printInventory answers kubectl-zonal, which runs it in a controller's pod.
 func printInventory(ctx context.Context, opts *options, in io.Reader, out io.Writer) error {
 	var request inventory.Request
 	if err := json.NewDecoder(in).Decode(&request); err != nil {

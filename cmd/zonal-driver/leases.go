@@ -68,6 +68,9 @@ func releasable(opts *options, handover driver.Handover, lastUnanswered time.Tim
 		return nil
 	}
 	lastRequest := map[kube.Sidecar]time.Time{kube.Provisioner: handover.LastZoneFallback, kube.Snapshotter: handover.LastSnapshot}
+	if handover.LastFinalSnapshot.After(handover.LastZoneFallback) {
+		lastRequest[kube.Provisioner] = handover.LastFinalSnapshot
+	}
 	return slices.DeleteFunc(kube.Sidecars(), func(sidecar kube.Sidecar) bool {
 		recent := time.Since(lastRequest[sidecar]) < window
 		if recent {

@@ -9,8 +9,10 @@ import (
 
 // PVC is what a snapshot records of its volume's PVC. Outside Kubernetes, most of it is empty.
 type PVC struct {
-	Namespace    string `json:"namespace"`
-	Name         string `json:"name"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// UID is not recorded.
+	UID          string `json:"-"`
 	StorageClass string `json:"storageClass,omitempty"`
 	// Size is the PV's capacity, as a Kubernetes quantity. The snapshot can be larger.
 	Size        string   `json:"size,omitempty"`
@@ -65,10 +67,10 @@ func pvcKey(member cloud.VolumeID, part int) string {
 }
 
 // pvcOf returns nil if the tags name no PVC.
-func pvcOf(tags tagMap, member cloud.VolumeID) *PVC {
+func pvcOf(tags []cloud.Tag, member cloud.VolumeID) *PVC {
 	var text strings.Builder
-	for part := 0; tags[pvcKey(member, part)] != ""; part++ {
-		text.WriteString(tags[pvcKey(member, part)])
+	for part := 0; TagValue(tags, pvcKey(member, part)) != ""; part++ {
+		text.WriteString(TagValue(tags, pvcKey(member, part)))
 	}
 	var p PVC
 	var accessModes, released string
@@ -88,4 +90,13 @@ func pvcOf(tags tagMap, member cloud.VolumeID) *PVC {
 	}
 	p.Released, _ = time.Parse(time.RFC3339, released) // Without it, the snapshot's own time counts.
 	return &p
+}
+
+// PVQuery asks for the PV of a volume.
+type PVQuery struct {
+	Volume cloud.VolumeID
+	// LikelyName is from the volume's tags, and may be empty or outdated.
+	LikelyName string
+	// Deleting is set if the PV is expected to be Released.
+	Deleting bool
 }

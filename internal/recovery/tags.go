@@ -35,54 +35,47 @@ const (
 	maxTagValueLength = 256
 )
 
-type tagMap map[string]string
-
 // Record is what a snapshot's tags say.
 type Record struct {
 	// PVC is nil if they name none, as for a snapshot of an earlier release.
 	PVC    *PVC
 	CopyTo []cloud.Location
-	// CopyOf and the next two are set for a copy.
-	CopyOf       cloud.SnapshotID
-	SourceVolume cloud.Handle
-	SourceTime   time.Time
+	// CopyOf and SourceTime are set for a copy.
+	CopyOf     cloud.SnapshotID
+	SourceTime time.Time
 	// Retention is nil for a snapshot that does not expire.
 	Retention *time.Duration
 }
 
-// RecordOf returns nil for a snapshot that has none of the tags. volume is the one that EC2 names.
-func RecordOf(list []cloud.Tag, volume cloud.VolumeID) *Record {
-	tags := tagMap{}
-	for _, tag := range list {
-		if strings.HasPrefix(tag.Key, prefix) {
-			tags[tag.Key] = tag.Value
-		}
+// RecordOf reads a snapshot's tags. volume is the one that it, or its source, was taken of.
+func RecordOf(tags []cloud.Tag, volume cloud.VolumeID) (r Record) {
+	if r.CopyOf = cloud.SnapshotID(TagValue(tags, CopyOfTag)); r.CopyOf == "" && volume == DummyVolume {
+		return r // Another program's copy can have its source's tags, but they are not about the copy.
 	}
-	var r Record
-	if volume == DummyVolume {
-		// Another program's copy can have its source's tags too, but they are not about the copy.
-		if r.CopyOf = cloud.SnapshotID(tags[CopyOfTag]); r.CopyOf == "" {
-			return nil
-		}
-		r.SourceVolume, _ = cloud.ParseHandle(tags[SourceVolumeTag]) // A copy with an edited tag still restores.
-		r.SourceTime, _ = time.Parse(time.RFC3339, tags[sourceTimeTag])
-		volume = r.SourceVolume.ID
-	}
-	for word := range strings.FieldsSeq(tags[CopyToTag]) {
+	r.SourceTime, _ = time.Parse(time.RFC3339, TagValue(tags, sourceTimeTag)) // Only a copy has it.
+	for word := range strings.FieldsSeq(TagValue(tags, CopyToTag)) {
 		if handle, err := cloud.ParseHandle(word + "/" + string(DummyVolume)); err == nil {
 			r.CopyTo = append(r.CopyTo, handle.Location())
 		}
 	}
-	if retention, err := ParseRetention(tags[RetentionTag]); err == nil {
+	if retention, err := ParseRetention(TagValue(tags, RetentionTag)); err == nil {
 		r.Retention = &retention
 	}
-	if r.PVC = cmp.Or(pvcOf(tags, volume), pvcOf(tags, "")); r.PVC == nil && r.CopyTo == nil && r.CopyOf == "" && r.Retention == nil {
-		return nil
-	}
-	return &r
+	r.PVC = cmp.Or(pvcOf(tags, volume), pvcOf(tags, ""))
+	return r
 }
 
-// DummyVolume is what EC2 gives as the volume of a snapshot's copy.
+// TagValue returns "" if there is no such tag.
+func TagValue(tags []cloud.Tag, key string) string {
+	for _, tag := range tags {
+		if tag.Key == key {
+			return tag.Value
+		}
+	}
+	return ""
+}
+
+// DummyVolume is what EC2 has been seen to give as the volume of a copy. AWS only says that it is arbitrary.
 const DummyVolume cloud.VolumeID = "vol-ffffffff"
 
 // CopyTo returns the tag for a snapshot that will be copied. A backend is written as its handles start.

@@ -40,6 +40,8 @@ type SnapshotSpec struct {
 	Name   string
 	Source VolumeID
 	Tags   []Tag
+	// MoreTags, if set, is called only if a snapshot is about to be taken. It returns at most room further tags.
+	MoreTags func(ctx context.Context, room int) ([]Tag, error)
 	// Outpost, if set, stores the snapshot instead of the region.
 	Outpost Outpost
 	// FastRestoreZones are the names of the zones in which to enable fast snapshot restore.

@@ -38,6 +38,7 @@ func (a attributes) applyTo(class volumeClass) volumeClass {
 	class.volumeType = cmp.Or(a.volumeType, class.volumeType)
 	class.throughput = cmp.Or(a.throughput, class.throughput)
 	class.keepRatio = cmp.Or(a.keepRatio, class.keepRatio)
+	class.finalRetention = cmp.Or(a.finalRetention, class.finalRetention)
 	if a.iops > 0 || a.iopsPerGiB > 0 {
 		class.iops, class.iopsPerGiB = a.iops, a.iopsPerGiB
 	}

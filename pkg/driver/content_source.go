@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -53,34 +52,6 @@ func (c *controller) applySource(ctx context.Context, req createRequest, where p
 		err = c.applyVolumeSource(ctx, &req, &where)
 	}
 	return req, where, err
-}
-
-func (c *controller) applySnapshotSource(ctx context.Context, req *createRequest, where *placement) error {
-	handle := req.source.snapshot
-	client, err := c.Backends.Snapshots(ctx, handle.Location())
-	if err != nil {
-		return err
-	}
-	snapshot, err := client.GetSnapshot(ctx, handle.ID)
-	if err != nil {
-		return err
-	}
-	near, err := c.within(ctx, *where, handle.Location())
-	if err != nil {
-		return err
-	}
-	switch {
-	case snapshot.Failed:
-		return invalid("snapshot %s is in EC2's error state, and cannot be restored: take another", handle)
-	case !snapshot.Ready:
-		return cause.SnapshotPending.Errorf(cloud.ErrUnavailable, "snapshot %s is not complete yet; retry", handle)
-	case len(near.candidates) == 0:
-		return cause.Errorf(cloud.ErrZoneRefused, "snapshot %s is in %s, and cannot be restored in %s, which is another backend's: "+
-			"run the workload there, or copy the snapshot",
-			handle, cloud.Location{Account: handle.Account, Region: cmp.Or(handle.Region, c.Backends.HomeRegion())}, where)
-	}
-	*where, req.emptySource = near, snapshot.Empty
-	return req.raiseSizeTo(snapshot.Size, "snapshot "+handle.String())
 }
 
 func (c *controller) applyVolumeSource(ctx context.Context, req *createRequest, where *placement) error {

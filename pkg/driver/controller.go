@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/mounter"
 )
@@ -38,6 +40,8 @@ type ControllerConfig struct {
 	ListScope ListScope
 	// Inventory, if set, answers zonal-manager's questions about EC2 on the same endpoint.
 	Inventory func(context.Context, inventory.Request) inventory.Report
+	// FindPVC, if set, describes a volume's PVC, for the tags of its snapshots. It returns nil if there is none.
+	FindPVC func(context.Context, recovery.PVQuery) (*recovery.PVC, error)
 	// OnStop, if set, is called before Serve returns, once every call has finished and another controller may
 	// take over. It is not called if Serve abandons a call.
 	OnStop func(Handover)
@@ -56,10 +60,17 @@ type controller struct {
 	snapshotPages *paginator[cloud.Snapshot]
 	otherBackends backendTimeout
 	handover      handoverRecord
+	// recovery is nil if Backends can neither copy snapshots nor take final ones.
+	recovery recovery.Backends
+	copying  copying
+	// attached has the time of each last attach, for the volumes that get a final snapshot.
+	attached sync.Map
 }
 
 func newController(config Config) *controller {
+	backends, _ := config.Controller.Backends.(recovery.Backends)
 	return &controller{
+		recovery:         backends,
 		ControllerConfig: *config.Controller,
 		expansion:        config.Expansion,
 		exactTopology:    config.ExactTopology,

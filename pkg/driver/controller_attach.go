@@ -56,6 +56,7 @@ func (c *controller) attach(
 	err = c.withVolume(ctx, volumeID, func(owner cloud.Volumes, id cloud.VolumeID) (err error) {
 		client = owner
 		volume, err = owner.AttachVolume(ctx, id, instance, mode)
+		c.noteAttach(volume)
 		return err
 	})
 	return client, volume, err

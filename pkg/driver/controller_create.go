@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"k8s.io/klog/v2"
@@ -77,7 +78,11 @@ func (c *controller) provision(ctx context.Context, req *createRequest, where pl
 		return c.findDespiteSourceError(ctx, req, where, err)
 	}
 	*req = fitted
-	switch zone, elsewhere, err := c.findInOtherBackends(ctx, req, narrowed); {
+	searched := narrowed
+	if req.source.snapshot.ID != "" && c.recovery != nil { // An earlier call may have used a copy, or not had one yet.
+		searched.candidates = slices.Concat(narrowed.candidates, where.candidates)
+	}
+	switch zone, elsewhere, err := c.findInOtherBackends(ctx, req, searched); {
 	case err != nil:
 		return cloud.Volume{}, err
 	case elsewhere && narrowed.allows(zone.Account, zone.Name, zone.Outpost):

@@ -13,7 +13,14 @@ func (c *controller) DeleteVolume(ctx context.Context, request *csi.DeleteVolume
 		return nil, err
 	}
 	err := c.withVolume(ctx, request.GetVolumeId(), func(client cloud.Volumes, id cloud.VolumeID) error {
-		return client.DeleteVolume(ctx, id)
+		err := c.takeFinalSnapshot(ctx, request.GetVolumeId())
+		if err == nil {
+			err = client.DeleteVolume(ctx, id)
+		}
+		if err == nil {
+			c.attached.Delete(id)
+		}
+		return err
 	})
 	return &csi.DeleteVolumeResponse{}, ignoreNotFound(err)
 }

@@ -19,10 +19,11 @@ import (
 func (c *controller) ControllerModifyVolume(ctx context.Context, request *csi.ControllerModifyVolumeRequest) (*csi.ControllerModifyVolumeResponse, error) {
 	a, badAttributes := parseAttributes(request.GetMutableParameters())
 	tags, badTags := a.tagging.templates.render(templateRunner(a.tagging.names), false)
-	if err := cmp.Or(require("volume_id", request.GetVolumeId()), badAttributes, badTags); err != nil {
+	final, unsupported := c.finalSnapshotTags(a.volumeClass)
+	if err := cmp.Or(require("volume_id", request.GetVolumeId()), badAttributes, badTags, unsupported); err != nil {
 		return nil, err
 	}
-	tags.set(a.ratioTags()...)
+	tags.set(slices.Concat(a.ratioTags(), final)...)
 	client, volume, err := c.lookUp(ctx, request.GetVolumeId())
 	if err == nil {
 		err = checkTagCount(volume, a.untag, tags)

@@ -15,7 +15,7 @@ import (
 // CreateSnapshot returns once EC2 has started the snapshot. It is idempotent, and the caller polls by calling
 // it again.
 func (c *controller) CreateSnapshot(ctx context.Context, request *csi.CreateSnapshotRequest) (*csi.CreateSnapshotResponse, error) {
-	spec, source, err := c.parseSnapshotRequest(request)
+	spec, class, source, err := c.parseSnapshotRequest(request)
 	if err != nil {
 		return nil, err
 	}
@@ -38,25 +38,25 @@ func (c *controller) CreateSnapshot(ctx context.Context, request *csi.CreateSnap
 		return nil, cause.Errorf(errNameTaken, "snapshot %s already has the name %q, but it is of volume %s, not %s: "+adviceNameTaken,
 			snapshot.Handle, spec.Name, snapshot.Source, source)
 	}
+	if err := c.copySnapshots(ctx, class, snapshot); err != nil {
+		return nil, err
+	}
 	return &csi.CreateSnapshotResponse{Snapshot: c.snapshotReply(snapshot)}, nil
 }
 
-func (c *controller) parseSnapshotRequest(request *csi.CreateSnapshotRequest) (spec cloud.SnapshotSpec, source cloud.Handle, err error) {
-	if err := cmp.Or(checkName(request.GetName()), require("source_volume_id", request.GetSourceVolumeId())); err != nil {
-		return spec, source, err
+func (c *controller) parseSnapshotRequest(request *csi.CreateSnapshotRequest) (spec cloud.SnapshotSpec, class snapshotClass, source cloud.Handle, err error) {
+	class, badClass := parseSnapshotClass(request.GetParameters())
+	tags, badTags := c.snapshotTags(request.GetName(), class.tagging)
+	source, badSource := cloud.ParseHandle(request.GetSourceVolumeId())
+	spec = cloud.SnapshotSpec{
+		Name: request.GetName(), Source: source.ID, Tags: tags, MoreTags: c.recoveryTags(source.Location(), []cloud.VolumeID{source.ID}, false, class.copies),
+		Outpost: class.outpost, FastRestoreZones: class.fastRestoreZones, Lock: class.lock,
 	}
-	class, err := parseSnapshotClass(request.GetParameters())
-	if err != nil {
-		return spec, source, err
-	}
-	spec = cloud.SnapshotSpec{Name: request.GetName(), Outpost: class.outpost, FastRestoreZones: class.fastRestoreZones, Lock: class.lock}
-	if spec.Tags, err = c.snapshotTags(spec.Name, class.tagging); err != nil {
-		return spec, source, err
-	}
-	source, err = cloud.ParseHandle(request.GetSourceVolumeId())
-	spec.Source = source.ID
-	return spec, source, err
+	return spec, class, source, cmp.Or(
+		checkName(request.GetName()), require("source_volume_id", request.GetSourceVolumeId()), badClass, c.checkCanCopy(class.copies), badTags, badSource)
 }
+
+func snapshotLock(id cloud.SnapshotID) string { return "snapshot " + string(id) }
 
 func (c *controller) DeleteSnapshot(ctx context.Context, request *csi.DeleteSnapshotRequest) (*csi.DeleteSnapshotResponse, error) {
 	if err := require("snapshot_id", request.GetSnapshotId()); err != nil {
@@ -66,12 +66,16 @@ func (c *controller) DeleteSnapshot(ctx context.Context, request *csi.DeleteSnap
 	if err != nil {
 		return &csi.DeleteSnapshotResponse{}, ignoreNotFound(err)
 	}
-	release, err := c.locks.take(ctx, "snapshot "+string(id))
+	release, err := c.locks.take(ctx, snapshotLock(id))
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 	if err := c.checkNotGroupMember(ctx, client, id); err != nil {
+		return nil, err
+	}
+	handle, _ := cloud.ParseSnapshotHandle(request.GetSnapshotId()) // It has been parsed before.
+	if err := c.deleteCopies(ctx, handle); err != nil {
 		return nil, err
 	}
 	return &csi.DeleteSnapshotResponse{}, client.DeleteSnapshot(ctx, id)
@@ -90,16 +94,24 @@ func (c *controller) GetSnapshot(ctx context.Context, request *csi.GetSnapshotRe
 
 // usableSnapshot fails for a snapshot in EC2's error state, which would otherwise look "not ready yet" forever.
 func (c *controller) usableSnapshot(ctx context.Context, snapshotID string) (cloud.Snapshot, error) {
-	client, id, err := c.snapshotOwner(ctx, snapshotID)
+	handle, err := cloud.ParseSnapshotHandle(snapshotID)
 	if err != nil {
 		return cloud.Snapshot{}, err
 	}
-	snapshot, err := client.GetSnapshot(ctx, id)
+	snapshot, err := c.snapshotOrCopy(ctx, handle)
 	if err == nil && snapshot.Failed {
 		err = cause.Errorf(cloud.ErrPrecondition, "snapshot %s is in EC2's error state (%s): delete it, and take another",
 			snapshot.Handle, cmp.Or(snapshot.Failure, "no reason given"))
 	}
 	return snapshot, err
+}
+
+func (c *controller) getSnapshot(ctx context.Context, handle cloud.SnapshotHandle) (cloud.Snapshot, error) {
+	client, err := c.Backends.Snapshots(ctx, handle.Location())
+	if err != nil {
+		return cloud.Snapshot{}, err
+	}
+	return client.GetSnapshot(ctx, handle.ID)
 }
 
 func (c *controller) snapshotOwner(ctx context.Context, snapshotID string) (cloud.Snapshots, cloud.SnapshotID, error) {
@@ -122,7 +134,7 @@ func (c *controller) snapshotReply(snapshot cloud.Snapshot) *csi.Snapshot {
 		SourceVolumeId:  snapshot.Source.String(),
 		SizeBytes:       snapshot.Size.Bytes(),
 		CreationTime:    timestamppb.New(snapshot.Started),
-		ReadyToUse:      snapshot.Ready,
+		ReadyToUse:      snapshot.Ready && !c.copying.has(snapshot.Handle.ID),
 		GroupSnapshotId: snapshot.Group.String(),
 	}
 }

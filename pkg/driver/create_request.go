@@ -21,6 +21,8 @@ type createRequest struct {
 	inheritsEncryption bool
 	// emptySource is set for a restore of a snapshot that holds no block.
 	emptySource bool
+	// sourceCopy is set for a restore that uses a copy of its snapshot.
+	sourceCopy cloud.SnapshotID
 }
 
 func (c *controller) parseCreateRequest(request *csi.CreateVolumeRequest) (req createRequest, err error) {
@@ -63,7 +65,7 @@ func (req createRequest) spec() (cloud.VolumeSpec, error) {
 		return cloud.VolumeSpec{}, err
 	}
 	spec, err := req.class.spec(req.name, size)
-	spec.Tags, spec.MultiAttach, spec.Snapshot, spec.CloneOf = req.tags, req.multiAttach, req.source.snapshot.ID, req.source.volume.ID
+	spec.Tags, spec.MultiAttach, spec.Snapshot, spec.CloneOf = req.tags, req.multiAttach, cmp.Or(req.sourceCopy, req.source.snapshot.ID), req.source.volume.ID
 	if req.inheritsEncryption {
 		spec.Encrypted, spec.KMSKeyID = false, ""
 	}

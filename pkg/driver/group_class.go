@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -26,23 +27,14 @@ func (c *groupClass) parameters() []parameter {
 }
 
 // memberSpec returns what a class's parameters ask for each snapshot of a group.
-func (c *controller) memberSpec(name string, parameters map[string]string) (spec cloud.SnapshotSpec, err error) {
-	var class groupClass
+func (c *controller) memberSpec(name string, parameters map[string]string) (spec cloud.SnapshotSpec, class groupClass, err error) {
 	if err := applyParameters(parameters, class.parameters()); err != nil {
-		return spec, err
+		return spec, class, err
 	}
-	if err := checkLock(class.lock); err != nil {
-		return spec, err
-	}
-	common, err := c.snapshotTags(name, snapshotTagging{})
-	if err != nil {
-		return spec, err
-	}
-	given, err := class.tagging.templates.render(templateRunner(class.names), c.SkipInvalidTags)
-	if err != nil {
-		return spec, err
-	}
+	common, badCommon := c.snapshotTags(name, snapshotTagging{})
+	given, badGiven := class.tagging.templates.render(templateRunner(class.names), c.SkipInvalidTags)
 	tags := tagSet(common)
 	tags.set(given...)
-	return cloud.SnapshotSpec{Name: name, Tags: tags, Outpost: class.outpost, FastRestoreZones: class.fastRestoreZones, Lock: class.lock}, tags.checkNew()
+	spec = cloud.SnapshotSpec{Name: name, Tags: tags, Outpost: class.outpost, FastRestoreZones: class.fastRestoreZones, Lock: class.lock}
+	return spec, class, cmp.Or(class.check(), badCommon, badGiven, tags.checkNew(), c.checkCanCopy(class.copies))
 }

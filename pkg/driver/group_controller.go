@@ -39,7 +39,7 @@ func (g *groupController) CreateVolumeGroupSnapshot(
 	if err := checkName(request.GetName()); err != nil {
 		return nil, err
 	}
-	each, err := g.c.memberSpec(request.GetName(), request.GetParameters())
+	each, class, err := g.c.memberSpec(request.GetName(), request.GetParameters())
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +53,8 @@ func (g *groupController) CreateVolumeGroupSnapshot(
 	}
 	defer release()
 
+	first, _ := cloud.ParseHandle(request.GetSourceVolumeIds()[0]) // It has been parsed before.
+	each.MoreTags = g.c.recoveryTags(first.Location(), sources, true, class.copies)
 	group, err := client.CreateGroup(ctx, cloud.GroupSpec{Each: each, Sources: sources})
 	g.c.handover.noteSnapshot()
 	if err != nil {
@@ -61,6 +63,9 @@ func (g *groupController) CreateVolumeGroupSnapshot(
 	if !slices.Equal(group.Sources, sources) {
 		return nil, cause.Errorf(errNameTaken, "group snapshot %s already has the name %q, but it is of the volumes %v, not %v: "+adviceNameTaken,
 			group.Handle, each.Name, group.Sources, sources)
+	}
+	if err := g.c.copySnapshots(ctx, class.snapshotClass, group.Members...); err != nil {
+		return nil, err
 	}
 	return &csi.CreateVolumeGroupSnapshotResponse{GroupSnapshot: g.reply(group)}, nil
 }
@@ -130,6 +135,18 @@ func (g *groupController) DeleteVolumeGroupSnapshot(
 	if err := ignoreNotFound(err); err != nil {
 		return nil, err
 	}
+	members, keys := make([]cloud.SnapshotHandle, len(group.Members)), make([]string, len(group.Members))
+	for i, member := range group.Members {
+		members[i], keys[i] = member.Handle, snapshotLock(member.Handle.ID)
+	}
+	releaseMembers, err := g.c.locks.take(ctx, keys...)
+	if err != nil {
+		return nil, err
+	}
+	defer releaseMembers()
+	if err := g.c.deleteCopies(ctx, members...); err != nil {
+		return nil, err
+	}
 	return &csi.DeleteVolumeGroupSnapshotResponse{}, client.DeleteGroup(ctx, id)
 }
 
@@ -195,8 +212,8 @@ func (c *controller) checkNotGroupMember(ctx context.Context, client cloud.Snaps
 func (g *groupController) reply(group cloud.Group) *csi.VolumeGroupSnapshot {
 	reply := &csi.VolumeGroupSnapshot{GroupSnapshotId: group.Handle.String(), CreationTime: timestamppb.New(group.Members[0].Started), ReadyToUse: true}
 	for _, member := range group.Members {
-		reply.Snapshots = append(reply.Snapshots, g.c.snapshotReply(member))
-		reply.ReadyToUse = reply.GetReadyToUse() && member.Ready
+		snapshot := g.c.snapshotReply(member)
+		reply.Snapshots, reply.ReadyToUse = append(reply.Snapshots, snapshot), reply.GetReadyToUse() && snapshot.GetReadyToUse()
 	}
 	return reply
 }

@@ -14,6 +14,8 @@ type Handover struct {
 	// LastSnapshot is for a snapshot or a group snapshot, for which EC2 has no client token. It begins as the
 	// time of the controller's start, since the process that it replaces may just have made such a request.
 	LastSnapshot time.Time
+	// LastFinalSnapshot is the same for the snapshot that DeleteVolume takes.
+	LastFinalSnapshot time.Time
 }
 
 type handoverRecord struct {
@@ -31,6 +33,12 @@ func (r *handoverRecord) noteSnapshot() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.handover.LastSnapshot = time.Now()
+}
+
+func (r *handoverRecord) noteFinalSnapshot() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.handover.LastFinalSnapshot = time.Now()
 }
 
 func (r *handoverRecord) read() Handover {

@@ -55,7 +55,7 @@ func applyParameters(given map[string]string, known []parameter) error {
 
 // sameValue folds case, except for a KMS key: alias/Db and alias/db are two keys.
 func sameValue(key, a, b string) bool {
-	return a == b || (key != "kmsKeyId" && strings.EqualFold(a, b))
+	return a == b || (!strings.HasSuffix(key, "msKeyId") && strings.EqualFold(a, b))
 }
 
 func (p parameter) isFamilyOf(typed string) bool {

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,26 +23,34 @@ type snapshotClass struct {
 	fastRestoreZones []string
 	outpost          cloud.Outpost
 	lock             cloud.SnapshotLock
+	copies           copyClass
 	tagging          snapshotTagging
 }
 
 // parameters declares each key once. docs/reference/parameters.md is checked against it.
 func (c *snapshotClass) parameters() []parameter {
-	return append([]parameter{
+	return slices.Concat([]parameter{
 		{"fastSnapshotRestoreAvailabilityZones", into(&c.fastRestoreZones, parseZoneNames)},
 		{"outpostArn", into(&c.outpost, cloud.ParseOutpost)},
 		{"lockMode", into(&c.lock.Mode, parseLockMode)},
 		{"lockDuration", into(&c.lock.Days, parsePeriod(maxLockDays, "days"))},
 		{"lockExpirationDate", into(&c.lock.Until, parseDate)},
 		{"lockCoolOffPeriod", into(&c.lock.CoolOffHours, parsePeriod(maxCoolOffHours, "hours"))},
-	}, c.tagging.parameters()...)
+	}, c.copies.parameters(), c.tagging.parameters())
 }
 
 func parseSnapshotClass(given map[string]string) (class snapshotClass, err error) {
 	if err := applyParameters(given, class.parameters()); err != nil {
 		return class, err
 	}
-	return class, checkLock(class.lock)
+	return class, class.check()
+}
+
+func (c *snapshotClass) check() error {
+	if c.copies.isWanted() && c.outpost.ID != "" {
+		return invalid("EC2 cannot copy a snapshot that is on an Outpost: remove outpostArn, or the copy's parameters")
+	}
+	return cmp.Or(checkLock(c.lock), c.copies.check())
 }
 
 func checkLock(lock cloud.SnapshotLock) error {

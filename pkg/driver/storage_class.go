@@ -3,6 +3,7 @@ package driver
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
@@ -24,7 +25,9 @@ type volumeClass struct {
 	// claim replaces the name and namespace of the PVC that asked for the volume.
 	claim pvcNames
 
-	keepRatio          *bool
+	keepRatio *bool
+	// finalRetention is how long to keep a final snapshot. 0 asks for none.
+	finalRetention     *time.Duration
 	initializationRate int32
 	contextParameters  contextParameters
 	tagging            volumeTagging
@@ -37,6 +40,7 @@ func (c *volumeClass) mutableParameters() []parameter {
 		parameter{"iops", into(&c.iops, parseCount)},
 		parameter{"iopsPerGB", into(&c.iopsPerGiB, parseCount)},
 		parameter{"throughput", into(&c.throughput, parseCount)},
+		parameter{"finalSnapshotRetention", into(&c.finalRetention, parseFinalRetention)},
 		parameter{"allowAutoIOPSIncreaseOnModify", func(value string) error {
 			c.keepRatio = new(false)
 			return into(c.keepRatio, parseBool)(value)

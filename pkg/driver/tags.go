@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/zonal-csi/zonal/internal/ownership"
+	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -26,6 +28,14 @@ const (
 const (
 	ratioTag     = DefaultName + "/IOPSPerGb"
 	keepRatioTag = DefaultName + "/AllowAutoIOPSIncreaseOnModify"
+)
+
+// These say what a volume was created for.
+const (
+	volumeNameTag   = "CSIVolumeName"
+	pvcNameTag      = "kubernetes.io/created-for/pvc/name"
+	pvcNamespaceTag = "kubernetes.io/created-for/pvc/namespace"
+	pvNameTag       = "kubernetes.io/created-for/pv/name"
 )
 
 // tagSet holds one value for a key: the last that was set.
@@ -47,12 +57,7 @@ func (t *tagSet) setIfGiven(key, value string) {
 	}
 }
 
-func (t tagSet) get(key string) string {
-	if i := slices.IndexFunc(t, func(tag cloud.Tag) bool { return tag.Key == key }); i >= 0 {
-		return t[i].Value
-	}
-	return ""
-}
+func (t tagSet) get(key string) string { return recovery.TagValue(t, key) }
 
 // checkNew leaves room for the name tag, which the cloud adds.
 func (t tagSet) checkNew() error {
@@ -209,15 +214,15 @@ func (c *controller) volumeTags(name string, class volumeClass) ([]cloud.Tag, er
 	names := class.tagging.names
 	tags := c.ownerTags(name)
 	tags.setIfGiven(ownership.LegacyTag, c.ClusterID)
-	tags.setIfGiven("kubernetes.io/created-for/pvc/name", names.PVCName)
-	tags.setIfGiven("kubernetes.io/created-for/pvc/namespace", names.PVCNamespace)
-	tags.setIfGiven("kubernetes.io/created-for/pv/name", names.PVName)
-	tags.set(class.ratioTags()...)
+	tags.setIfGiven(pvcNameTag, names.PVCName)
+	tags.setIfGiven(pvcNamespaceTag, names.PVCNamespace)
+	tags.setIfGiven(pvNameTag, names.PVName)
+	final, unsupported := c.finalSnapshotTags(class)
 	given, err := slices.Concat(class.tagging.templates, c.ExtraTags.templates).render(templateRunner(names), c.SkipInvalidTags)
-	if err != nil {
+	if err := cmp.Or(unsupported, err); err != nil {
 		return nil, err
 	}
-	tags.set(given...)
+	tags.set(slices.Concat(class.ratioTags(), final, given)...)
 	return tags, tags.checkNew()
 }
 

@@ -54,7 +54,7 @@ func TestPolicyAllowsWhatTheDriverCallsAndNoMore(t *testing.T) {
 		}
 	}
 	allowed := map[string]bool{}
-	for _, s := range slices.Concat(policy(t, "policy.json"), policy(t, "group-snapshots-policy.json")) {
+	for _, s := range slices.Concat(policy(t, "policy.json"), policy(t, "group-snapshots-policy.json"), policy(t, "snapshot-copies-policy.json")) {
 		for _, action := range s.Action {
 			allowed[action] = s.Effect == "Allow"
 		}

@@ -2,9 +2,7 @@ package integration
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -300,20 +298,9 @@ func TestGroupInAnotherAccountHasHandlesThatLeadBack(t *testing.T) {
 
 func TestGroupNeedsItsOwnPolicyAndNoMore(t *testing.T) {
 	t.Parallel()
-	var statements []json.RawMessage
-	for _, name := range []string{"policy.json", "group-snapshots-policy.json"} {
-		var file struct{ Statement []json.RawMessage }
-		text, err := os.ReadFile("../../deploy/iam/" + name)
-		if err != nil || json.Unmarshal(text, &file) != nil {
-			t.Fatalf("cannot read %s: %v", name, err)
-		}
-		statements = append(statements, file.Statement...)
-		text, _ = json.Marshal(map[string]any{"Version": "2012-10-17", "Statement": statements})
-		policy, err := sim.ParsePolicy(text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		inWorld(t, sim.Config{Policy: policy}, func(w *world) {
+	names := []string{"policy.json", "group-snapshots-policy.json"}
+	for i, name := range names {
+		inWorld(t, sim.Config{Policy: shippedPolicies(t, names[:i+1]...)}, func(w *world) {
 			o := groupOf(w.attached("journal"), w.attached("data"))
 			if name == "policy.json" {
 				w.expect(o.ask(w.ctx(), w.Client), codes.PermissionDenied, "allow ec2:CreateSnapshots")

@@ -23,7 +23,7 @@ const (
 	concurrency = 400
 )
 
-// Collector answers requests. It only reads, and caches nothing: a backend keeps its own list of zones.
+// Collector answers requests. Unless it is asked to prune it only reads, and it caches nothing: a backend keeps its own list of zones.
 type Collector struct {
 	Registry  *backend.Registry
 	ClusterID string
@@ -37,7 +37,11 @@ type Collector struct {
 // Report puts what could not be read in the report, beside what could.
 func (c Collector) Report(ctx context.Context, request inventory.Request) inventory.Report {
 	report, handles := inventory.Report{ClusterID: c.ClusterID}, slices.Clone(request.Handles)
-	for _, status := range c.survey(ctx, request) {
+	statuses := c.survey(ctx, request)
+	if request.Recovery != nil {
+		report.Recovery, statuses = c.recovery(ctx, *request.Recovery, statuses)
+	}
+	for _, status := range statuses {
 		if status.Err == nil && request.Tagged {
 			var more []string
 			more, status.Err = tagged(ctx, c.Registry, status.Location, c.Own, request.Handles)
@@ -78,10 +82,13 @@ func (c Collector) survey(ctx context.Context, request inventory.Request) []back
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	locations := locationsOf(request)
-	if len(locations)+len(request.Instances) > 0 && !request.Tagged && !c.AllBackends {
+	if len(locations)+len(request.Instances) > 0 && !request.Tagged && request.Recovery == nil && !c.AllBackends {
 		return c.Registry.SurveyOwners(ctx, locations)
 	}
 	var regions []string
+	if request.Recovery != nil {
+		regions = slices.Clone(request.Recovery.Regions)
+	}
 	for _, at := range locations {
 		if at.Account == "" {
 			regions = append(regions, at.Region)

@@ -66,20 +66,27 @@ func (r *Registry) withoutSelector(ctx context.Context, t *table, ref cloud.Zone
 	return fallback, lookupErr
 }
 
-func (t *table) pinned(ref cloud.ZoneRef) (*backend, error) {
+func (t *table) named(typed string) (*backend, error) {
 	var names []string
 	for _, b := range t.backends {
 		names = append(names, b.Name)
 	}
 	if len(names) == 0 {
-		return nil, cause.NoBackend.Errorf(cloud.ErrInvalid, "parameter backend names %.64q, but the controller has no backends: see --backends-file", ref.Backend)
+		return nil, cause.NoBackend.Errorf(cloud.ErrInvalid, "%.64q is named, but the controller has no backends: see --backends-file", typed)
 	}
-	name, err := suggest.OneOf("backend", ref.Backend, names)
+	name, err := suggest.OneOf("backend", typed, names)
 	if err != nil {
-		return nil, cause.Errorf(cloud.ErrInvalid, "parameter backend: %v", err)
+		return nil, cause.Errorf(cloud.ErrInvalid, "%v", err)
+	}
+	return t.backends[slices.Index(names, name)], nil
+}
+
+func (t *table) pinned(ref cloud.ZoneRef) (*backend, error) {
+	b, err := t.named(ref.Backend)
+	if err != nil {
+		return nil, fmt.Errorf("parameter backend: %w", err)
 	}
 	// The backend parameter overrides a selector's zones. The selector's other keys still say which nodes can attach.
-	b := t.backends[slices.Index(names, name)]
 	if b.Selector.Excludes(ref.Segments) {
 		return nil, cause.NoBackend.Errorf(cloud.ErrUnknownZone, "the topologySelector of %s excludes %s", b, describe(ref))
 	}

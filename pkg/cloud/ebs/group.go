@@ -25,6 +25,9 @@ type group struct {
 func groupsOf(list []*resource.Snapshot) []group {
 	byID := map[cloud.GroupID]group{}
 	for _, snapshot := range list {
+		if snapshot.IsCopy {
+			continue
+		}
 		g := byID[snapshot.GroupTags.ID]
 		if g.GroupTags = snapshot.GroupTags; snapshot.Group.ID != "" {
 			g.members = append(g.members, snapshot)

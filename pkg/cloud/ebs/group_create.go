@@ -144,9 +144,10 @@ func (call *groupCall) discard(ctx context.Context, g group, unwanted []*resourc
 
 // tryCreate sends at most one request. If it returns no complete group and neither error, the caller reads again.
 func (call *groupCall) tryCreate(ctx context.Context) (group, *ec2call.Error, error) {
-	each := call.spec.Each
+	each := &call.spec.Each
 	each.Source = call.spec.Sources[0]
-	if err := call.checkOptions(ctx, each); err != nil {
+	groupTags := resource.GroupTags{ID: newGroupID(), Name: each.Name, Sources: call.spec.Sources}
+	if err := call.prepare(ctx, each, len(groupTags.Tags())); err != nil {
 		return group{}, nil, err
 	}
 	began := time.Now()
@@ -161,7 +162,6 @@ func (call *groupCall) tryCreate(ctx context.Context) (group, *ec2call.Error, er
 		call.progress.Rejection = nil // The reads have not changed, so stale ones were not the cause.
 		return group{}, failure, nil
 	}
-	groupTags := resource.GroupTags{ID: newGroupID(), Name: each.Name, Sources: call.spec.Sources}
 	tags := append(groupTags.Tags(), each.Tags...)
 	if len(tags) > maxSnapshotTags {
 		return group{}, nil, cause.Errorf(cloud.ErrInvalid, "there would be %d tags, the driver's own included, and EC2 takes %d: remove some", len(tags), maxSnapshotTags)

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/internal/slots"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/batch"
@@ -45,6 +46,9 @@ type readers struct {
 	allSnapshots   *batch.Reader[struct{}, []*resource.Snapshot]
 	group          *batch.Reader[cloud.GroupID, []*resource.Snapshot]
 	groupsNamed    *batch.Reader[string, []*resource.Snapshot]
+	// copiesOf is by the source snapshot's id, and copiesFrom by the whole handle of its volume.
+	copiesOf, copiesFrom *batch.Reader[string, []*resource.Snapshot]
+	recoverable          *batch.Reader[recovery.Query, []recovery.Snapshot]
 }
 
 type volumesByID = map[cloud.VolumeID]*resource.Volume
@@ -79,6 +83,9 @@ func newReaders(c *Connection) *readers {
 		allSnapshots:   newReader(c, unkeyed(f.ownSnapshots)),
 		group:          newReader(c, ownSnapshotsBy(f, "tag:"+resource.GroupIDTag, func(s *resource.Snapshot) cloud.GroupID { return s.GroupTags.ID })),
 		groupsNamed:    newReader(c, ownSnapshotsBy(f, "tag:"+resource.GroupNameTag, func(s *resource.Snapshot) string { return s.GroupTags.Name })),
+		copiesOf:       newReader(c, ownSnapshotsTagged(f, recovery.CopyOfTag)),
+		copiesFrom:     newReader(c, ownSnapshotsTagged(f, recovery.SourceVolumeTag)),
+		recoverable:    newReader(c, f.recoverable),
 	}
 }
 
@@ -210,7 +217,10 @@ func (f fetcher) describeSnapshots(ctx context.Context, filters []types.Filter, 
 	in := &ec2.DescribeSnapshotsInput{Filters: filters, OwnerIds: owners, MaxResults: maxResults}
 	failure := f.ec2.DescribeSnapshots.EachPage(ctx, in, &in.NextToken, func(out *ec2.DescribeSnapshotsOutput) *string {
 		for i := range out.Snapshots {
-			found = append(found, resource.SnapshotOf(f.prefix, &out.Snapshots[i]))
+			s := resource.SnapshotOf(f.prefix, &out.Snapshots[i])
+			if found = append(found, s); filters == nil {
+				s.Tags, s.Account = nil, "" // They would be most of the memory of a whole account's list.
+			}
 		}
 		return out.NextToken
 	})
@@ -244,4 +254,8 @@ func ownSnapshotsBy[K ~string](f fetcher, filter string, keyOf func(*resource.Sn
 		described, failure := f.describeSnapshots(ctx, literalFilter(filter, keys...), f.ec2.DescribeSnapshots.LookupPageSize(snapshotPageSize), "self")
 		return groupBy(described, keyOf), failure
 	}
+}
+
+func ownSnapshotsTagged(f fetcher, key string) batch.Fetch[string, []*resource.Snapshot] {
+	return ownSnapshotsBy(f, "tag:"+key, func(s *resource.Snapshot) string { return recovery.TagValue(s.Tags, key) })
 }

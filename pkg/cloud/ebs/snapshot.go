@@ -7,6 +7,7 @@ import (
 	"github.com/zonal-csi/zonal/internal/cause"
 	"github.com/zonal-csi/zonal/internal/ownership"
 	"github.com/zonal-csi/zonal/pkg/cloud"
+	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/batch"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/resource"
 )
 
@@ -33,7 +34,10 @@ func (s snapshots) GetSnapshot(ctx context.Context, id cloud.SnapshotID) (cloud.
 
 // get returns a snapshot, or nil if it does not exist. It waits for one that is too new to show.
 func (s snapshots) get(ctx context.Context, id cloud.SnapshotID) (*resource.Snapshot, error) {
-	next := s.read.snapshot.Poll(ctx, id)
+	return s.nextRead(id, s.read.snapshot.Poll(ctx, id))
+}
+
+func (s snapshots) nextRead(id cloud.SnapshotID, next batch.Next[*resource.Snapshot]) (*resource.Snapshot, error) {
 	for {
 		read, err := next()
 		if found := s.recent.Snapshot(read); err != nil || found != nil || !s.recent.IsSnapshotTooNew(id, read.Began) {

@@ -67,7 +67,7 @@ func (s snapshots) findOrCreate(ctx context.Context, spec cloud.SnapshotSpec) (s
 		if progress.Sent.Contains(read.Began) || s.recent.MayMissSnapshotOf([]cloud.VolumeID{spec.Source}, read.Began) {
 			continue
 		}
-		if err := s.checkOptions(ctx, spec); err != nil {
+		if err := s.prepare(ctx, &spec, 1); err != nil {
 			return nil, false, err
 		}
 		if snapshot, failure = s.request(ctx, spec, &progress); failure == nil {
@@ -80,6 +80,16 @@ func (s snapshots) findOrCreate(ctx context.Context, spec cloud.SnapshotSpec) (s
 		}
 		_ = ec2call.Sleep(ctx, ec2call.Backoff(failures)) // The next read reports an ended context.
 	}
+}
+
+// prepare completes a spec just before its request. reserved is how many tags the request adds.
+func (s snapshots) prepare(ctx context.Context, spec *cloud.SnapshotSpec, reserved int) error {
+	if err := s.checkOptions(ctx, *spec); err != nil || spec.MoreTags == nil {
+		return err
+	}
+	more, err := spec.MoreTags(ctx, maxSnapshotTags-reserved-len(spec.Tags))
+	spec.Tags, spec.MoreTags = slices.Concat(spec.Tags, more), nil
+	return err
 }
 
 func (s snapshots) mayExistError(err error, name string, last *ec2call.Error) error {

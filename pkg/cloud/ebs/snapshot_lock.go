@@ -66,10 +66,14 @@ func (s snapshots) lock(ctx context.Context, snapshot *resource.Snapshot, lock c
 // no code for that, so the text counts too. Any other error is never mistaken for a lock.
 func (s snapshots) sendLock(ctx context.Context, in *ec2.LockSnapshotInput) *ec2call.Error {
 	_, failure := s.ec2.LockSnapshot.Call(ctx, in)
-	if mayBeAboutLock(failure) && (failure.HasCode(ec2call.CodeSnapshotLocked) || saysLocked.MatchString(failure.Message)) {
+	if isLocked(failure) {
 		return nil
 	}
 	return failure
+}
+
+func isLocked(failure *ec2call.Error) bool {
+	return failure.HasCode(ec2call.CodeSnapshotLocked) || mayBeAboutLock(failure) && saysLocked.MatchString(failure.Message)
 }
 
 // mayBeAboutLock reports whether an error could be caused by an existing lock.

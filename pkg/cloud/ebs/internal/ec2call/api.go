@@ -14,6 +14,7 @@ import (
 // each process over 10 MiB of memory.
 type api struct {
 	AttachVolume                 *Action[ec2.AttachVolumeInput, ec2.AttachVolumeOutput]
+	CopySnapshot                 *Action[ec2.CopySnapshotInput, ec2.CopySnapshotOutput]
 	CopyVolumes                  *Action[ec2.CopyVolumesInput, ec2.CopyVolumesOutput]
 	CreateSnapshot               *Action[ec2.CreateSnapshotInput, ec2.CreateSnapshotOutput]
 	CreateSnapshots              *Action[ec2.CreateSnapshotsInput, ec2.CreateSnapshotsOutput]
@@ -32,6 +33,7 @@ type api struct {
 	DetachVolume                 *Action[ec2.DetachVolumeInput, ec2.DetachVolumeOutput]
 	EnableFastSnapshotRestores   *Action[ec2.EnableFastSnapshotRestoresInput, ec2.EnableFastSnapshotRestoresOutput]
 	LockSnapshot                 *Action[ec2.LockSnapshotInput, ec2.LockSnapshotOutput]
+	ModifySnapshotAttribute      *Action[ec2.ModifySnapshotAttributeInput, ec2.ModifySnapshotAttributeOutput]
 	ModifyVolume                 *Action[ec2.ModifyVolumeInput, ec2.ModifyVolumeOutput]
 
 	ListChangedBlocks  *Action[ebs.ListChangedBlocksInput, ebs.ListChangedBlocksOutput]
@@ -43,6 +45,7 @@ func newAPI(c *Client, sdk *ec2.Client, direct *ebs.Client) api {
 	reads, tags, resources, mutations := c.newCategory(20), c.newCategory(10), c.newCategory(5), c.newCategory(5)
 	return api{
 		AttachVolume:                 ec2Action(c, "AttachVolume", sdk.AttachVolume, mutations),
+		CopySnapshot:                 ec2Action(c, "CopySnapshot", asCopySnapshot(sdk.CreateSnapshot), mutations),
 		CopyVolumes:                  ec2Action(c, "CopyVolumes", sdk.CopyVolumes, mutations),
 		CreateSnapshot:               ec2Action(c, "CreateSnapshot", sdk.CreateSnapshot, resources),
 		CreateSnapshots:              ec2Action(c, "CreateSnapshots", sdk.CreateSnapshots, resources),
@@ -61,6 +64,7 @@ func newAPI(c *Client, sdk *ec2.Client, direct *ebs.Client) api {
 		DetachVolume:                 ec2Action(c, "DetachVolume", sdk.DetachVolume, mutations),
 		EnableFastSnapshotRestores:   ec2Action(c, "EnableFastSnapshotRestores", sdk.EnableFastSnapshotRestores, mutations),
 		LockSnapshot:                 ec2Action(c, "LockSnapshot", sdk.LockSnapshot, mutations),
+		ModifySnapshotAttribute:      ec2Action(c, "ModifySnapshotAttribute", sdk.ModifySnapshotAttribute, mutations),
 		ModifyVolume:                 ec2Action(c, "ModifyVolume", sdk.ModifyVolume, mutations),
 
 		ListChangedBlocks:  directAction(c, "ListChangedBlocks", direct.ListChangedBlocks, c.newCategory(50)),

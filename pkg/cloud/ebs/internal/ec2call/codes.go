@@ -19,6 +19,7 @@ const (
 	CodeInvalidValue     = "InvalidParameterValue"
 	CodeNoAttachment     = "InvalidAttachment.NotFound"
 	CodeVolumeNotFound   = "InvalidVolume.NotFound"
+	CodeResourceLimit    = "ResourceLimitExceeded"
 	CodeSnapshotLocked   = "SnapshotLocked"
 )
 
@@ -49,7 +50,7 @@ func meaningOf(action, code string) meaning {
 		return meaning{cloud.ErrNotFound, "", "check the id and its region"}
 	case CodeVolumeQuota, CodeIOPSQuota, "VolumeModificationSizeLimitExceeded":
 		return meaning{cloud.ErrLimit, cause.QuotaExceeded, "delete unused volumes, or raise the EBS quota in Service Quotas"}
-	case "ResourceLimitExceeded":
+	case CodeResourceLimit:
 		return meaning{cloud.ErrLimit, "", "retry later, or raise that quota in Service Quotas"}
 	case "SnapshotLimitExceeded":
 		return meaning{cloud.ErrLimit, "", "delete unused snapshots, or raise the EBS quota in Service Quotas"}

@@ -29,7 +29,9 @@ type Error struct {
 	Throttled bool
 	// Uncertain is set if the call may have taken effect.
 	Uncertain bool
-	unsent    bool
+	// NoSuchHost is set if DNS says that the endpoint does not exist.
+	NoSuchHost bool
+	unsent     bool
 }
 
 // meaning is what an error code means to the driver's callers.
@@ -92,6 +94,8 @@ func Classify(action string, err error) *Error {
 		e := Unavailable(action, WithoutSecrets(err))
 		e.Advice = "retry, and if this lasts check the controller's route to the " + serviceOf(action) + " endpoint"
 		e.Transient, e.Uncertain = true, !isDirect(action) && (!isNetwork || dial.Op != "dial")
+		lookup, isDNS := errors.AsType[*net.DNSError](err)
+		e.NoSuchHost = isDNS && lookup.IsNotFound
 		return e
 	}
 

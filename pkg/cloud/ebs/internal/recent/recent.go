@@ -33,6 +33,7 @@ type Changes struct {
 	volumeNames   table[string, volumeNameRecord]
 	snapshots     table[cloud.SnapshotID, snapshotRecord]
 	snapshotNames table[string, SnapshotCreation]
+	copies        table[string, copyRecord]
 	groups        table[cloud.GroupID, groupRecord]
 	groupNames    table[string, GroupCreation]
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/zonal-csi/zonal/internal/ownership"
+	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -19,10 +20,14 @@ const SnapshotNameTag = "CSIVolumeSnapshotName"
 // Snapshot is an EBS snapshot.
 type Snapshot struct {
 	cloud.Snapshot
-	Name      string
-	Owner     ownership.Owner
-	GroupTags GroupTags
-	Pending   bool
+	// Name is empty for a copy, even if it has its source's name tag.
+	Name string
+	Tags []cloud.Tag
+	// Account is the one that owns it.
+	Account         string
+	Owner           ownership.Owner
+	GroupTags       GroupTags
+	Pending, IsCopy bool
 	// CompletionTime is zero where EC2 does not give it.
 	CompletionTime time.Time
 }
@@ -32,7 +37,7 @@ func SnapshotOf(prefix cloud.Location, from *types.Snapshot) *Snapshot {
 	tags, name := tagsOf(from.Tags, SnapshotNameTag)
 	completed, archived := from.State == types.SnapshotStateCompleted, from.StorageTier == types.StorageTierArchive
 	s := &Snapshot{
-		Name: name, Owner: ownership.Of(tags), GroupTags: parseGroupTags(tags),
+		Name: name, Tags: tags, Account: aws.ToString(from.OwnerId), Owner: ownership.Of(tags), GroupTags: parseGroupTags(tags),
 		Pending: from.State == types.SnapshotStatePending, CompletionTime: aws.ToTime(from.CompletionTime),
 		Snapshot: cloud.Snapshot{
 			Handle:    cloud.SnapshotHandle{Account: prefix.Account, Region: prefix.Region, ID: cloud.SnapshotID(aws.ToString(from.SnapshotId))},
@@ -47,6 +52,13 @@ func SnapshotOf(prefix cloud.Location, from *types.Snapshot) *Snapshot {
 			Percent:   percentOf(aws.ToString(from.Progress), completed),
 			Archived:  archived,
 		},
+	}
+	if s.Source.ID == recovery.DummyVolume || recovery.TagValue(tags, recovery.CopyOfTag) != "" {
+		if source, err := cloud.ParseHandle(recovery.TagValue(tags, recovery.SourceVolumeTag)); err == nil {
+			s.Source = source
+		}
+		s.Name, s.GroupTags.Name, s.IsCopy = "", "", true
+		return s
 	}
 	// A snapshot of a volume that was not asked for has the group's tags, but is not a member.
 	if s.GroupTags.ID != "" && slices.Contains(s.GroupTags.Sources, s.Source.ID) {

@@ -1,0 +1,68 @@
+package ebs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/internal/recovery"
+	"github.com/zonal-csi/zonal/pkg/cloud"
+)
+
+// finalSnapshotMaxAge is how long after its completion a final snapshot still stands for its volume. EC2 does not say
+// whether the volume has been used since. It is well above the sidecars' longest retry interval.
+const finalSnapshotMaxAge = 2 * time.Hour
+
+func (r recoveryClient) GetVolume(ctx context.Context, id cloud.VolumeID) (cloud.Volume, error) {
+	for next := r.read.volume.Poll(ctx, id); ; {
+		read, err := next()
+		if err != nil {
+			return cloud.Volume{}, lookupError(err, "volume "+string(id))
+		}
+		if v := r.recent.Volume(read); !v.Gone() {
+			return v.Export(), nil
+		}
+		if read.Value != nil || r.recent.IsVolumeDeleted(id) || !r.recent.IsVolumeTooNew(id, read.Began) && !r.recent.JustStarted(read.Began) {
+			return cloud.Volume{}, r.missingVolume(id)
+		}
+	}
+}
+
+// TakeFinal follows a snapshot that is too old with another, which is incremental, and named after it. The old one
+// is left to expire: if it were deleted, a stale read could still show it as complete.
+func (r recoveryClient) TakeFinal(ctx context.Context, spec cloud.SnapshotSpec, retention time.Duration) error {
+	spec.Tags = append(slices.Clip(spec.Tags), cloud.Tag{Key: recovery.RetentionTag, Value: recovery.FormatRetention(retention)})
+	for {
+		snapshot, isRecent, err := r.findOrCreate(ctx, spec)
+		if errors.Is(err, cloud.ErrNotFound) { // DeleteVolume would take that for success.
+			return cause.Errorf(cloud.ErrUnavailable, "%v", err)
+		}
+		if err != nil {
+			return err
+		}
+		id := snapshot.Handle.ID
+		for next := r.read.snapshot.PollLater(ctx, id); snapshot.Pending; {
+			percent := snapshot.Percent
+			isRecent = true
+			if snapshot, err = r.nextRead(id, next); err != nil {
+				return interrupted(err, "snapshot %s is %d%% complete", id, percent)
+			}
+			if snapshot == nil {
+				return cause.Errorf(cloud.ErrUnavailable, "snapshot %s was deleted before it was complete; a retry takes another", id)
+			}
+		}
+		switch age := r.ec2.Now().Sub(cmp.Or(snapshot.CompletionTime, snapshot.Started)); {
+		case snapshot.Source.ID != spec.Source:
+			return cause.Errorf(cloud.ErrNeedsAttention, "snapshot %s has the name %q, but is of volume %s: retag it", id, spec.Name, snapshot.Source.ID)
+		case snapshot.Failed:
+			return errors.Join(cause.Errorf(cloud.ErrUnavailable, "snapshot %s failed (%s); a retry takes another", id, cmp.Or(snapshot.Failure, "no reason given")),
+				r.DeleteSnapshot(ctx, id))
+		case snapshot.Ready && (isRecent || age < min(finalSnapshotMaxAge, retention/2)):
+			return nil
+		}
+		spec.Name = recovery.FinalName(spec.Source) + "-after-" + string(id)
+	}
+}
