@@ -14,6 +14,8 @@ import (
 	"github.com/zonal-csi/zonal/internal/plugin/doctor"
 	"github.com/zonal-csi/zonal/internal/plugin/evacuate"
 	"github.com/zonal-csi/zonal/internal/plugin/move"
+	"github.com/zonal-csi/zonal/internal/plugin/restore"
+	"github.com/zonal-csi/zonal/internal/plugin/snapshots"
 	"github.com/zonal-csi/zonal/internal/plugin/volumes"
 	"github.com/zonal-csi/zonal/internal/version"
 )
@@ -27,7 +29,7 @@ func run(ctx context.Context, args []string) error {
 	}
 	root := &cobra.Command{
 		Use:         "kubectl-zonal",
-		Short:       "Inspect, diagnose and move the EBS volumes of a cluster",
+		Short:       "Inspect, diagnose, move and restore the EBS volumes of a cluster",
 		Version:     version.String(),
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl zonal"},
 
@@ -42,6 +44,8 @@ func run(ctx context.Context, args []string) error {
 	root.AddCommand(volumes.Command(env))
 	root.AddCommand(move.Command(env))
 	root.AddCommand(evacuate.Command(env))
+	root.AddCommand(snapshots.Command(env))
+	root.AddCommand(restore.Command(env))
 	root.SetArgs(args)
 	return root.ExecuteContext(ctx)
 }

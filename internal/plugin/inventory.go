@@ -23,7 +23,7 @@ import (
 const driverContainer, driverBinary = "ebs-plugin", "/bin/zonal-driver"
 
 // Inventory asks EC2 through a controller's pod, which has every backend's credentials and a route
-// there. It only reads, but needs the right to exec in that pod.
+// there. It only reads, unless it is asked to prune, but needs the right to exec in that pod.
 func (c *Cluster) Inventory(ctx context.Context, request inventory.Request) (report inventory.Report, err error) {
 	input, err := json.Marshal(request)
 	if err != nil {
@@ -151,4 +151,14 @@ func (c *Cluster) exec(ctx context.Context, pod corev1.Pod, command []string, in
 		return nil, fmt.Errorf("exec in pod %s/%s: %w %s", pod.Namespace, pod.Name, err, lines[len(lines)-1])
 	}
 	return stdout.Bytes(), nil
+}
+
+// BackendErrors returns an error for each backend that could not be read, so that an incomplete list fails the command.
+func BackendErrors(report inventory.Report) (err error) {
+	for _, b := range report.Backends {
+		if b.Error != "" {
+			err = errors.Join(err, fmt.Errorf("backend %s could not be read, so the list is incomplete: %s", b.Name, b.Error))
+		}
+	}
+	return err
 }

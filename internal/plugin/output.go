@@ -1,10 +1,14 @@
 package plugin
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 
 	"github.com/zonal-csi/zonal/internal/suggest"
@@ -52,4 +56,24 @@ func Print[T any](out io.Writer, format Output, value T) error {
 		_, err = out.Write(text)
 	}
 	return err
+}
+
+// PrintTable writes the columns that are not hidden.
+func PrintTable(out io.Writer, header []string, hidden map[string]bool, rows [][]string) error {
+	table := printers.GetNewTabWriter(out)
+	for _, cells := range append([][]string{header}, rows...) {
+		var shown []string
+		for i, cell := range cells {
+			if !hidden[header[i]] {
+				shown = append(shown, printers.EscapeTerminal(cmp.Or(strings.Join(strings.Fields(cell), " "), "<none>"))) // Tags hold any text.
+			}
+		}
+		fmt.Fprintln(table, strings.Join(shown, "\t"))
+	}
+	return table.Flush()
+}
+
+// Warnf writes a warning to the standard error.
+func (e *Env) Warnf(format string, args ...any) {
+	fmt.Fprintln(e.ErrOut, "Warning:", printers.EscapeTerminal(fmt.Sprintf(format, args...)))
 }

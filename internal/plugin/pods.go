@@ -22,6 +22,21 @@ func (c *Cluster) controllers(ctx context.Context) ([]corev1.Pod, error) {
 	return trusted(pods, label)
 }
 
+// DefaultFilesystem is what the provisioner gives a volume whose StorageClass names none.
+func (c *Cluster) DefaultFilesystem(ctx context.Context) (string, error) {
+	pods, err := c.controllers(ctx)
+	if len(pods) > 0 {
+		for _, container := range pods[0].Spec.Containers {
+			for _, arg := range container.Args {
+				if name, found := strings.CutPrefix(arg, "--default-fstype="); found && name != "" {
+					return name, nil
+				}
+			}
+		}
+	}
+	return "ext4", err
+}
+
 // nodePlugins returns the best pod of each node, under the node's name.
 func (c *Cluster) nodePlugins(ctx context.Context) (map[string]corev1.Pod, error) {
 	const app = "ebs-csi-node"

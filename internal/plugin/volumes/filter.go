@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/internal/suggest"
 )
 
@@ -19,15 +20,8 @@ type filter struct {
 }
 
 func (o options) filter(args []string) (f filter, err error) {
-	for _, arg := range args {
-		name := strings.ToLower(strings.TrimSpace(arg))
-		if kind, rest, found := strings.Cut(name, "/"); found && slices.Contains([]string{"pvc", "persistentvolumeclaim", "persistentvolumeclaims"}, kind) {
-			name = rest
-		}
-		if name == "" || strings.Contains(name, "/") {
-			return f, fmt.Errorf("%q does not name a PVC: give NAME or pvc/NAME, and its namespace with -n", arg)
-		}
-		f.names = append(f.names, name)
+	if f.names, err = plugin.PVCNames(args); err != nil {
+		return f, err
 	}
 	for _, zone := range o.zones {
 		if zone = strings.ToLower(strings.TrimSpace(zone)); zone != "" {

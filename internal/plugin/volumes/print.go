@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/cli-runtime/pkg/printers"
-
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/plugin"
 )
@@ -24,7 +22,6 @@ func (o options) print(env *plugin.Env, rows []row) error {
 		_, err := fmt.Fprintln(env.ErrOut, "No volumes found.")
 		return err
 	}
-	table := printers.GetNewTabWriter(env.Out)
 	// A new column goes at the end, since scripts count them.
 	header := strings.Fields("NAMESPACE CLAIM STATUS VOLUME ZONE BACKEND TYPE SIZE NODE HEALTH IOPS THROUGHPUT ENCRYPTED PV PROBLEM USED IUSED POLICY MOVE")
 	wide := o.output == plugin.Wide
@@ -35,16 +32,7 @@ func (o options) print(env *plugin.Env, rows []row) error {
 		"MOVE":      !slices.ContainsFunc(rows, func(r row) bool { return r.Move != nil }),
 		"IOPS":      !wide, "THROUGHPUT": !wide, "ENCRYPTED": !wide, "IUSED": !wide || o.orphans, "PV": !wide, "PROBLEM": !wide,
 	}
-	line := func(cells ...string) {
-		var shown []string
-		for i, cell := range cells {
-			if !hidden[header[i]] {
-				shown = append(shown, printers.EscapeTerminal(cmp.Or(strings.Join(strings.Fields(cell), " "), "<none>"))) // Tags hold any text.
-			}
-		}
-		fmt.Fprintln(table, strings.Join(shown, "\t"))
-	}
-	line(header...)
+	var lines [][]string
 	for _, r := range rows {
 		v, encrypted := cmp.Or(r.Volume, &inventory.Volume{}), ""
 		if v.Zone != "" {
@@ -54,11 +42,13 @@ func (o options) print(env *plugin.Env, rows []row) error {
 		if r.Move != nil {
 			status, move = string(r.Move.State), r.Move.String()
 		}
-		line(r.pvc().Namespace, r.pvc().Name, status, v.Handle, r.Zone, v.Backend, v.Type, cmp.Or(amount(v.SizeGiB, "Gi"), r.Capacity),
+		lines = append(lines, []string{
+			r.pvc().Namespace, r.pvc().Name, status, v.Handle, r.Zone, v.Backend, v.Type, cmp.Or(amount(v.SizeGiB, "Gi"), r.Capacity),
 			strings.Join(r.Nodes, ","), string(v.Health), amount(v.IOPS, ""), amount(v.Throughput, "MiB/s"), encrypted, r.PersistentVolume, v.Problem,
-			r.used(), r.inodesUsed(), r.Policy.String(), move)
+			r.used(), r.inodesUsed(), r.Policy.String(), move,
+		})
 	}
-	return table.Flush()
+	return plugin.PrintTable(env.Out, header, hidden, lines)
 }
 
 // String says where a volume is going, or for how long it is kept.

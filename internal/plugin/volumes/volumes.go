@@ -4,13 +4,11 @@ package volumes
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/plugin"
@@ -112,7 +110,7 @@ func (l listing) showPVCs(ctx context.Context, o objects) error {
 	if slices.ContainsFunc(rows, func(r row) bool { return r.Move != nil && r.Move.Overdue }) {
 		l.warn("a kept volume is overdue. `kubectl zonal doctor`, in its namespace, says how to delete it.")
 	}
-	return errors.Join(l.print(l.env, rows), err, backendErrors(report), unmatched, unplaced)
+	return errors.Join(l.print(l.env, rows), err, plugin.BackendErrors(report), unmatched, unplaced)
 }
 
 func (l listing) showOrphans(ctx context.Context, before objects) error {
@@ -135,19 +133,7 @@ func (l listing) showOrphans(ctx context.Context, before objects) error {
 	if report.ClusterID == "" && len(rows) > 0 {
 		l.warn("the controller has no --k8s-tag-cluster-id, so these may belong to another cluster of the same account that has none.")
 	}
-	return errors.Join(l.print(l.env, rows), backendErrors(report), unmatched, unplaced)
+	return errors.Join(l.print(l.env, rows), plugin.BackendErrors(report), unmatched, unplaced)
 }
 
-func (l listing) warn(text string) {
-	fmt.Fprintln(l.env.ErrOut, "Warning:", printers.EscapeTerminal(text))
-}
-
-// backendErrors returns an error for each backend that could not be read, so that an incomplete list fails the command.
-func backendErrors(report inventory.Report) (err error) {
-	for _, b := range report.Backends {
-		if b.Error != "" {
-			err = errors.Join(err, fmt.Errorf("backend %s could not be read, so the list is incomplete: %s", b.Name, b.Error))
-		}
-	}
-	return err
-}
+func (l listing) warn(text string) { l.env.Warnf("%s", text) }

@@ -1,0 +1,93 @@
+package restore
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/zonal-csi/zonal/internal/plugin"
+)
+
+// examineExisting never changes a PVC. At most it has the import that an earlier run began finished.
+func (r *restoration) examineExisting(it *item, pvc *corev1.PersistentVolumeClaim) {
+	it.exists, it.err, it.result = true, nil, "exists"
+	// Whoever may create PVCs can write the annotation, so it counts only for a snapshot that this run could have chosen.
+	from := slices.IndexFunc(it.candidates, func(s *plugin.Snapshot) bool { return s.ID == pvc.Annotations[restoredFromKey] })
+	waits := importOf(pvc) != ""
+	switch {
+	case pvc.DeletionTimestamp != nil:
+		it.fail(errors.New("it is being deleted. Stop the pods that still use it, and run the command again once it is gone"))
+	case from >= 0 && !waits:
+		it.snapshot, it.result = it.candidates[from], "restored already"
+		if from > 0 && !r.before.IsZero() {
+			r.warn("PVC %s was restored from an older snapshot than the last before that time. For another, delete it first, or use --as.", pvc.Name)
+		}
+	case from >= 0 && len(r.readyIn(it.candidates[from])) > 0:
+		it.snapshot, it.pvc, it.result = it.candidates[from], pvc, "created already"
+		it.location, _ = r.locate(it.snapshot)
+	case waits:
+		it.fail(fmt.Errorf("it is waiting for snapshot %s, which this command does not select or cannot find. "+
+			"It has no volume yet, so to start again, delete it", pvc.Annotations[restoredFromKey]))
+	default:
+		r.warnOfReplacement(it, pvc)
+		if !r.all {
+			it.err = errors.New("it exists, and is never replaced. --as restores the snapshot under another name")
+		}
+	}
+}
+
+// warnOfReplacement recognises a PVC that began with an empty volume, although its name has snapshots of another.
+func (r *restoration) warnOfReplacement(it *item, pvc *corev1.PersistentVolumeClaim) {
+	// The provisioner names a PV for its PVC's UID. That of a moved or a static PVC has another name.
+	if pvc.Spec.DataSource != nil || pvc.Spec.DataSourceRef != nil || (pvc.Spec.VolumeName != "" && !strings.HasSuffix(pvc.Spec.VolumeName, string(pvc.UID))) {
+		return
+	}
+	volume := r.volumeID(pvc)
+	i := slices.IndexFunc(it.candidates, func(s *plugin.Snapshot) bool { return s.Volume != volume })
+	if i < 0 || pvc.Name != it.name {
+		return
+	}
+	creator, stop := "It was created", "stop its pods and whatever would create it again"
+	for _, set := range r.statefulSets {
+		for _, template := range set.Spec.VolumeClaimTemplates {
+			if regexp.MustCompile(`^` + regexp.QuoteMeta(template.Name+"-"+set.Name) + `-\d+$`).MatchString(pvc.Name) {
+				creator = "StatefulSet " + set.Name + " created it"
+				stop = fmt.Sprintf("run `kubectl scale sts/%s -n %s --replicas=0`", set.Name, set.Namespace)
+			}
+		}
+	}
+	it.result = "exists, without the snapshots' data"
+	// The time matters: by then the newest snapshot may be the replacement's own, scheduled or final.
+	r.warn("PVC %s looks like an empty replacement. %s at %s, and the snapshot of %s is of another volume. "+
+		"To get that data back, %s, save anything written since, delete the PVC, and run %s.",
+		pvc.Name, creator, plugin.Timestamp(pvc.CreationTimestamp.Time), plugin.Timestamp(it.candidates[i].Time), stop, r.commandFor(it.candidates[i].Time, pvc.Name))
+}
+
+// warnOfOtherData points out data that the user may want rather than the chosen snapshot's.
+func (r *restoration) warnOfOtherData(it *item) {
+	if !r.before.IsZero() || r.snapshot.ID != "" {
+		return
+	}
+	for _, s := range r.ofPVC[it.name] {
+		if s.Final && s.Volume != it.snapshot.Volume && s.Time.Before(it.snapshot.Time) {
+			r.warn("an earlier PVC %s was deleted at %s. If the one after it was an empty replacement, delete the restored PVC, and run %s.",
+				it.name, plugin.Timestamp(s.Time), r.commandFor(s.Time, it.name))
+			break
+		}
+	}
+	for _, pv := range r.volumes {
+		ref := pv.Spec.ClaimRef
+		if pv.Status.Phase != corev1.VolumeReleased || ref == nil || ref.Namespace != r.fromNamespace || ref.Name != it.name || r.moves.ByVolume[pv.Name] != nil || it.snapshot.Final {
+			continue
+		}
+		if pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
+			r.warn("PersistentVolume %s of the deleted PVC %s is retained, and may have newer data than the snapshot.", pv.Name, it.name)
+		} else {
+			r.warn("PersistentVolume %s of the deleted PVC %s is not deleted yet, so a final snapshot with newer data may still come.", pv.Name, it.name)
+		}
+	}
+}
