@@ -104,11 +104,13 @@ func (h *harness) changeSome(plugin *testbed.Plugin, pvcs map[string]*testbed.PV
 	testutil.NoError(h.t, group.Wait())
 }
 
+// tagMap leaves out the record of a snapshot's PVC, which only Zonal writes.
 func tagMap(tags []sim.Tag) parameters {
 	all := parameters{}
 	for _, tag := range tags {
 		all[tag.Key] = tag.Value
 	}
+	delete(all, "ebs.csi.aws.com/pvc")
 	return all
 }
 

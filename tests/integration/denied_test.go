@@ -98,7 +98,7 @@ func TestDenialIsNotFinalWhileReadsAreThrottled(t *testing.T) {
 		testutil.NoError(w.t, w.newController().Delete(w.ctx(), pvc))
 		time.Sleep(time.Minute)
 		w.refuse("DescribeVolumes", "RequestLimitExceeded")
-		w.expect(w.Delete(w.ctx(), pvc), codes.Unavailable, "UnauthorizedOperation", "RequestLimitExceeded", "(reason: PermissionDenied)")
+		w.expect(w.Delete(w.ctx(), pvc), codes.Unavailable, "RequestLimitExceeded")
 		w.expect(w.Detach(w.ctx(), pvc, nodeA), codes.Unavailable, "UnauthorizedOperation", "RequestLimitExceeded", "(reason: PermissionDenied)")
 
 		w.cloud.ClearFaults()
@@ -112,6 +112,7 @@ func TestDenialStandsIfReadsFail(t *testing.T) {
 		pvc := w.created("data")
 		w.refuse("*", "UnauthorizedOperation")
 		w.expect(w.Detach(w.ctx(), pvc, nodeA), codes.PermissionDenied, "ec2:DetachVolume")
-		w.expect(w.Delete(w.ctx(), pvc), codes.PermissionDenied, "ec2:DeleteVolume")
+		w.expect(w.Delete(w.ctx(), pvc), codes.PermissionDenied, "ec2:DescribeVolumes")
+		w.expectCalls("DeleteVolume", 0) // The volume may need a final snapshot.
 	})
 }

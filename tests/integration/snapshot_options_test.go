@@ -2,8 +2,8 @@ package integration
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -135,7 +135,7 @@ func TestLateLockCountsItsDaysFromCompletion(t *testing.T) {
 		time.Sleep(lockDay)
 		o.class = map[string]string{"lockMode": "governance", "lockDuration": "3"}
 		w.pollSnapshot(w.rewritingSnapshots(func(_ url.Values, answer string) string {
-			return strings.ReplaceAll(answer, "<startTime>", "<completionTime>2000-01-01T09:00:00.000Z</completionTime><startTime>")
+			return regexp.MustCompile(`<completionTime>[^<]+`).ReplaceAllString(answer, "<completionTime>2000-01-01T09:00:00.000Z")
 		}), o)
 		if got, want := w.soleSnapshot().Lock.Expires, time.Date(2000, 1, 4, 9, 10, 0, 0, time.UTC); !got.Equal(want) {
 			w.t.Errorf("the lock ends at %s, want %s", got, want)
