@@ -10,6 +10,8 @@ import (
 type RecoveryRequest struct {
 	// Namespace, if set, leaves out all but the snapshots of its PVCs.
 	Namespace string `json:"namespace,omitempty"`
+	// Handle, if set, asks for that snapshot or copy and nothing else. The answer has no backend, and is empty if it cannot be read.
+	Handle string `json:"handle,omitempty"`
 	// Regions are read too, with the controller's own credentials. So is any backend that a listed snapshot is copied to.
 	Regions []string `json:"regions,omitempty"`
 	// Prune, if set, narrows the list to the snapshots that have expired, and deletes them.

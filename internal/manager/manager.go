@@ -29,6 +29,7 @@ import (
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/manager/autoexpand"
 	"github.com/zonal-csi/zonal/internal/manager/failover"
+	"github.com/zonal-csi/zonal/internal/manager/informer"
 	"github.com/zonal-csi/zonal/internal/manager/schedule"
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
@@ -89,13 +90,14 @@ func Run(ctx context.Context, restConfig *rest.Config, driver Driver, options Op
 	if err != nil {
 		return fmt.Errorf("cannot start: %w", err)
 	}
+	pvcs := informer.NewShared(kube.CoreV1().PersistentVolumeClaims(""), &corev1.PersistentVolumeClaim{})
 	driverName, err := awaitDriver(ctx, driver)
 	if err == nil && options.VolumeMoves {
 		err = addVolumeMoves(m, &move.Engine{Kube: kube, Dynamic: untyped, Inventory: driver.Inventory, Driver: driverName, DriverNamespace: options.Namespace})
 	}
 	if err == nil && options.AutoExpand {
 		err = autoexpand.Add(m, autoexpand.Dependencies{
-			Kube: kube, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName, Namespace: options.Namespace,
+			Kube: kube, PVCs: pvcs, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName, Namespace: options.Namespace,
 		}, options.AutoExpandOptions)
 	}
 	if err == nil && options.Failover {
@@ -103,7 +105,7 @@ func Run(ctx context.Context, restConfig *rest.Config, driver Driver, options Op
 	}
 	if err == nil && options.SnapshotSchedules {
 		err = schedule.Add(m, schedule.Dependencies{
-			Kube: kube, Dynamic: untyped, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName,
+			Kube: kube, PVCs: pvcs, Dynamic: untyped, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName,
 		}, options.ScheduleOptions)
 	}
 	if err != nil {

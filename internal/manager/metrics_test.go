@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/manager/autoexpand"
 	"github.com/zonal-csi/zonal/internal/manager/failover"
+	"github.com/zonal-csi/zonal/internal/manager/informer"
 	"github.com/zonal-csi/zonal/internal/manager/schedule"
 	"github.com/zonal-csi/zonal/internal/testutil"
 )
@@ -49,9 +51,10 @@ func TestDocsListEveryMetricWithItsLabels(t *testing.T) {
 	builtIn, features := metrics.Registry, prometheus.NewRegistry()
 	metrics.Registry = features
 	defer func() { metrics.Registry = builtIn }()
-	testutil.NoError(t, autoexpand.Add(m, autoexpand.Dependencies{}, autoexpand.Options{}))
+	pvcs := &informer.Shared[*corev1.PersistentVolumeClaim]{}
+	testutil.NoError(t, autoexpand.Add(m, autoexpand.Dependencies{PVCs: pvcs}, autoexpand.Options{}))
 	testutil.NoError(t, failover.Add(m, failover.Dependencies{}, failover.Options{}))
-	testutil.NoError(t, schedule.Add(m, schedule.Dependencies{}, schedule.Options{}))
+	testutil.NoError(t, schedule.Add(m, schedule.Dependencies{PVCs: pvcs}, schedule.Options{}))
 	served, undocumented := labelsByMetric(builtIn.(prometheus.Collector)), labelsByMetric(features)
 	maps.Copy(served, undocumented)
 

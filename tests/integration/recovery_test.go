@@ -86,6 +86,9 @@ func TestNewClusterFindsAGroupsPVCsFromTheCopiesAlone(t *testing.T) {
 		if len(found) != 2 {
 			t.Fatalf("found %+v", found)
 		}
+		if one := w.recoverable(inventory.RecoveryRequest{Handle: found[1].Handle}, inFarRegion); len(one) != 1 || one[0].Original != found[1].Original {
+			t.Errorf("the handle of %+v gave %+v", found[1], one)
+		}
 		w.setRegionDown(homeRegion, false)
 		testutil.NoError(t, o.remove(w.ctx(), w.Client, o.members()...))
 		w.expectSnapshotsInTheEnd(0)

@@ -37,6 +37,9 @@ type Collector struct {
 // Report puts what could not be read in the report, beside what could.
 func (c Collector) Report(ctx context.Context, request inventory.Request) inventory.Report {
 	report, handles := inventory.Report{ClusterID: c.ClusterID}, slices.Clone(request.Handles)
+	if request.Recovery != nil && request.Recovery.Handle != "" {
+		return inventory.Report{Recovery: &inventory.Recovery{Snapshots: c.lookUp(ctx, request.Recovery.Handle)}}
+	}
 	statuses := c.survey(ctx, request)
 	if request.Recovery != nil {
 		report.Recovery, statuses = c.recovery(ctx, *request.Recovery, statuses)

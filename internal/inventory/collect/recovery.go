@@ -60,6 +60,25 @@ func (c Collector) recovery(ctx context.Context, request inventory.RecoveryReque
 	return answer, statuses
 }
 
+// lookUp calls only the handle's backend, since another may be down.
+func (c Collector) lookUp(ctx context.Context, text string) []inventory.RecoverySnapshot {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	var client recovery.Client
+	var found *recovery.Snapshot
+	handle, err := cloud.ParseSnapshotHandle(text)
+	if err == nil {
+		client, err = c.Registry.Recovery(ctx, handle.Location())
+	}
+	if err == nil {
+		found, err = client.Get(ctx, handle.ID)
+	}
+	if err != nil || found == nil {
+		return nil
+	}
+	return []inventory.RecoverySnapshot{recoverySnapshotOf(*found, "")}
+}
+
 func (c Collector) surveyNew(ctx context.Context, locations []cloud.Location, known []backend.Status) []backend.Status {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/manager/informer"
 	"github.com/zonal-csi/zonal/internal/usage"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -35,6 +37,7 @@ type Options struct {
 // Dependencies are what the manager provides.
 type Dependencies struct {
 	Kube      kubernetes.Interface
+	PVCs      *informer.Shared[*corev1.PersistentVolumeClaim]
 	Events    events.EventRecorder
 	Inventory func(context.Context, inventory.Request) (inventory.Report, error)
 	// Driver is the driver's name, and Namespace is that of its pods.
@@ -58,8 +61,9 @@ func Add(m ctrl.Manager, dependencies Dependencies, options Options) error {
 	if err := metrics.Registry.Register(c.metrics); err != nil {
 		return err
 	}
+	pvcs := informer.NewView(c.PVCs, func(p *corev1.PersistentVolumeClaim) pvc { return pvcOf(p, c.Driver) })
 	return m.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		objects := newInformers(c.Kube, c.Driver, c.Namespace)
+		objects := newInformers(c.Kube, pvcs, c.Driver, c.Namespace)
 		if !objects.start(ctx) {
 			return nil
 		}

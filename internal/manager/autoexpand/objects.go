@@ -110,17 +110,17 @@ type cluster struct {
 }
 
 type informers struct {
-	pvcs                *informer.Informer[pvc]
+	pvcs                *informer.View[pvc]
 	classes             *informer.Informer[storageClass]
 	attachments         *informer.Informer[attachment]
 	nodePlugins         *informer.Informer[nodePlugin]
 	quotas, limitRanges *informer.Informer[quota]
 }
 
-func newInformers(kube kubernetes.Interface, driver, namespace string) *informers {
+func newInformers(kube kubernetes.Interface, pvcs *informer.View[pvc], driver, namespace string) *informers {
 	core, storage := kube.CoreV1(), kube.StorageV1()
 	return &informers{
-		pvcs: informer.New(core.PersistentVolumeClaims(""), "", &corev1.PersistentVolumeClaim{}, func(p *corev1.PersistentVolumeClaim) pvc { return pvcOf(p, driver) }),
+		pvcs: pvcs,
 		classes: informer.New(storage.StorageClasses(), "", &storagev1.StorageClass{}, func(c *storagev1.StorageClass) storageClass {
 			return storageClass{c.Name, volumepolicy.ChoiceOf(c.Annotations), ptr.Deref(c.AllowVolumeExpansion, false)}
 		}),

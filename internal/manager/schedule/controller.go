@@ -9,6 +9,7 @@ import (
 	"errors"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/manager/informer"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
@@ -40,6 +42,7 @@ type Options struct {
 // Dependencies are what the manager provides.
 type Dependencies struct {
 	Kube      kubernetes.Interface
+	PVCs      *informer.Shared[*corev1.PersistentVolumeClaim]
 	Dynamic   dynamic.Interface
 	Events    events.EventRecorder
 	Inventory func(context.Context, inventory.Request) (inventory.Report, error)
@@ -61,6 +64,8 @@ type controller struct {
 	errors map[types.UID]string
 	// refusals has the snapshots that could not be deleted or updated.
 	refusals map[types.UID]*refusal
+	// originals saves a read of EC2 for each handle that a pending PVC is being restored from.
+	originals map[string]original
 }
 
 func newController(dependencies Dependencies, policies client.Client, now func() time.Time) *controller {
@@ -70,16 +75,18 @@ func newController(dependencies Dependencies, policies client.Client, now func()
 // Add has the manager's leader run snapshot schedules.
 func Add(m ctrl.Manager, dependencies Dependencies, options Options) error {
 	c := newController(dependencies, m.GetClient(), time.Now)
-	return errors.Join(metrics.Registry.Register(c.metrics), m.Add(manager.RunnableFunc(c.run)), m.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		wait.UntilWithContext(ctx, c.prune, options.PruneInterval)
+	pvcs := viewPVCs(dependencies)
+	return errors.Join(metrics.Registry.Register(c.metrics), m.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		go wait.UntilWithContext(ctx, c.prune, options.PruneInterval)
+		c.run(ctx, pvcs)
 		return nil
 	})))
 }
 
-func (c *controller) run(ctx context.Context) error {
-	objects := startInformers(ctx, c.Dependencies)
+func (c *controller) run(ctx context.Context, pvcs *informer.View[pvc]) {
+	objects := startInformers(ctx, c.Dependencies, pvcs)
 	if objects == nil {
-		return nil
+		return
 	}
 	var seen string
 	var next time.Time
@@ -91,5 +98,4 @@ func (c *controller) run(ctx context.Context) error {
 			seen, next = version, c.pass(ctx, objects.cluster(policies.Items))
 		}
 	}, minPassInterval)
-	return nil
 }

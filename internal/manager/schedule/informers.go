@@ -34,7 +34,7 @@ type storageClass struct {
 }
 
 type informers struct {
-	pvcs      *informer.Informer[pvc]
+	pvcs      *informer.View[pvc]
 	classes   *informer.Informer[storageClass]
 	snapshots *informer.Informer[snapshot]
 	// groups is set once it has listed them.
@@ -47,10 +47,14 @@ type groupInformer struct {
 	api schema.GroupVersion
 }
 
+func viewPVCs(d Dependencies) *informer.View[pvc] {
+	return informer.NewView(d.PVCs, func(p *corev1.PersistentVolumeClaim) pvc { return pvcOf(p, d.Driver) })
+}
+
 // startInformers returns nil if ctx ends first.
-func startInformers(ctx context.Context, d Dependencies) *informers {
+func startInformers(ctx context.Context, d Dependencies, pvcs *informer.View[pvc]) *informers {
 	i := &informers{
-		pvcs: informer.New(d.Kube.CoreV1().PersistentVolumeClaims(""), "", &corev1.PersistentVolumeClaim{}, func(p *corev1.PersistentVolumeClaim) pvc { return pvcOf(p, d.Driver) }),
+		pvcs: pvcs,
 		classes: informer.New(d.Kube.StorageV1().StorageClasses(), "", &storagev1.StorageClass{}, func(c *storagev1.StorageClass) storageClass {
 			return storageClass{c.Name, volumepolicy.ChoiceOf(c.Annotations)}
 		}),

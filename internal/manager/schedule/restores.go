@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zonal-csi/zonal/internal/inventory"
 )
 
 // restoreSources are what pending PVCs are being restored from.
@@ -20,11 +22,13 @@ type restoreSources struct {
 	// ids are the EBS snapshots behind pre-provisioned VolumeSnapshots, such as those of kubectl zonal restore. Kubernetes does
 	// not know that deleting another VolumeSnapshot would delete them.
 	ids map[string]bool
-	err error
+	// originals are those ids, by the imported handle.
+	originals map[string]original
+	err       error
 }
 
 func (p *pass) readRestoreSources(ctx context.Context) *restoreSources {
-	sources := &restoreSources{objects: map[types.UID]bool{}, ids: map[string]bool{}}
+	sources := &restoreSources{objects: map[types.UID]bool{}, ids: map[string]bool{}, originals: map[string]original{}}
 	for _, pvc := range p.pvcs {
 		if name := pvc.settings.Value().source; name.Name != "" {
 			if err := p.addRestoreSource(ctx, sources, name); client.IgnoreNotFound(err) != nil {
@@ -32,6 +36,7 @@ func (p *pass) readRestoreSources(ctx context.Context) *restoreSources {
 			}
 		}
 	}
+	p.originals = sources.originals
 	return sources
 }
 
@@ -52,10 +57,33 @@ func (p *pass) addRestoreSource(ctx context.Context, sources *restoreSources, na
 		return nil
 	}
 	imported, err := p.Dynamic.Resource(contentResource).Get(ctx, contentName, metav1.GetOptions{})
-	if err == nil && field(imported, "spec", "driver") == p.Driver {
-		sources.ids[path.Base(field(imported, "spec", "source", "snapshotHandle"))] = true
+	if err != nil || field(imported, "spec", "driver") != p.Driver {
+		return err
 	}
-	return err
+	handle := field(imported, "spec", "source", "snapshotHandle")
+	found := p.originals[handle]
+	if found.id == "" || found.refusal != nil && !found.refusal.isRecent(p.now()) {
+		found = p.readOriginal(ctx, handle)
+	}
+	sources.ids[found.id], sources.originals[handle] = true, found
+	return nil
+}
+
+// original is the snapshot that a handle names or, for a copy, the one whose deletion would delete it.
+type original struct {
+	id string
+	// refusal is set if EC2 could not say, and id is then the handle's own. A mistyped handle must not stop retention.
+	refusal *refusal
+}
+
+func (p *pass) readOriginal(ctx context.Context, handle string) original {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout/4)
+	defer cancel()
+	report, err := p.Inventory(ctx, inventory.Request{Recovery: &inventory.RecoveryRequest{Handle: handle}})
+	if report.Recovery != nil && len(report.Recovery.Snapshots) == 1 {
+		return original{id: report.Recovery.Snapshots[0].Original}
+	}
+	return original{path.Base(handle), &refusal{p.now(), err}}
 }
 
 func (p *pass) isRestoreSource(ctx context.Context, sources *restoreSources, s *snapshot) (bool, error) {
@@ -63,7 +91,7 @@ func (p *pass) isRestoreSource(ctx context.Context, sources *restoreSources, s *
 		return sources.objects[s.uid], sources.err
 	}
 	handles, err := p.readHandles(ctx, s)
-	return slices.ContainsFunc(handles, func(handle string) bool { return sources.ids[path.Base(handle)] }), client.IgnoreNotFound(err)
+	return slices.ContainsFunc(handles, func(handle string) bool { return handle != "" && sources.ids[path.Base(handle)] }), client.IgnoreNotFound(err)
 }
 
 // readHandles reads the content that the snapshot controller names after the snapshot's UID.
