@@ -101,7 +101,7 @@ func clusterWith(t *testing.T, exec http.HandlerFunc) *Cluster {
 			return
 		}
 		fmt.Fprint(w, `{"kind": "PodList", "apiVersion": "v1", "items": [
-			{"metadata": {"namespace": "kube-system", "name": "newer", "creationTimestamp": "2001-01-01T00:00:00Z"}},
+			{"metadata": {"namespace": "kube-system", "name": "newer", "labels": {"app": "ebs-csi-node"}, "creationTimestamp": "2001-01-01T00:00:00Z"}},
 			{"metadata": {"namespace": "kube-system", "name": "older", "creationTimestamp": "2000-01-01T00:00:00Z"}}]}`)
 	}))
 	t.Cleanup(server.Close)

@@ -37,20 +37,28 @@ func (c *Cluster) DefaultFilesystem(ctx context.Context) (string, error) {
 	return "ext4", err
 }
 
+const nodeApp = "ebs-csi-node"
+
+// NodePluginSelectors together select the node plugins' pods, and others that IsNodePlugin tells apart: the chart's
+// additionalDaemonSets add their name to the label app, and a selector cannot match a prefix.
+func NodePluginSelectors() []string {
+	return []string{"app=" + nodeApp, "app.kubernetes.io/component=csi-driver,app!=" + nodeApp}
+}
+
+// IsNodePlugin goes by the label app.
+func IsNodePlugin(pod *corev1.Pod) bool { return strings.HasPrefix(pod.Labels["app"]+"-", nodeApp+"-") }
+
 // nodePlugins returns the best pod of each node, under the node's name.
 func (c *Cluster) nodePlugins(ctx context.Context) (map[string]corev1.Pod, error) {
-	const app = "ebs-csi-node"
-	pods, err := c.listPods(ctx, metav1.ListOptions{LabelSelector: "app=" + app})
-	if err != nil {
-		return nil, err
+	var pods []corev1.Pod
+	for _, selector := range NodePluginSelectors() {
+		selected, err := c.listPods(ctx, metav1.ListOptions{LabelSelector: selector})
+		if err != nil {
+			return nil, err
+		}
+		pods = append(pods, slices.DeleteFunc(selected, func(p corev1.Pod) bool { return !IsNodePlugin(&p) })...)
 	}
-	// The chart's additionalDaemonSets add their name to the label, and a selector cannot match a prefix.
-	additional, err := c.listPods(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=csi-driver,app!=" + app})
-	if err != nil {
-		return nil, err
-	}
-	additional = slices.DeleteFunc(additional, func(p corev1.Pod) bool { return !strings.HasPrefix(p.Labels["app"], app+"-") })
-	pods, err = trusted(append(pods, additional...), "app="+app)
+	pods, err := trusted(pods, "app="+nodeApp)
 	byNode := map[string]corev1.Pod{}
 	for _, pod := range slices.Backward(pods) {
 		byNode[pod.Spec.NodeName] = pod

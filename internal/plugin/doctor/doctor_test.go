@@ -158,7 +158,8 @@ func (w *world) custom(t *testing.T) dynamic.Interface {
 		v1alpha1.GroupVersion().WithResource("volumepolicies"): "VolumePolicyList",
 		snapshotResource("volumesnapshot"):                     "VolumeSnapshotList",
 		snapshotResource("volumesnapshotcontent"):              "VolumeSnapshotContentList",
-		snapshotResource("volumesnapshotclass"):                "VolumeSnapshotClassList",
+		groupSnapshots():                        "VolumeGroupSnapshotList",
+		snapshotResource("volumesnapshotclass"): "VolumeSnapshotClassList",
 	}
 	var objects []runtime.Object
 	installed := map[string]bool{}
@@ -205,6 +206,8 @@ func (w *world) examine(t *testing.T, args ...string) (Report, error) {
 	t.Helper()
 	kube := fake.NewClientset(append(w.more, w.csiDriver, w.controller, w.a, w.b, w.csiA, w.csiB, w.class, w.pvc, w.pv, w.va, w.pod)...)
 	kube.PrependReactor("*", "*", w.refuse(t))
+	kube.PrependReactor("get", "resource", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, nil }) // Discovery.
+	kube.Resources = []*metav1.APIResourceList{{GroupVersion: groupSnapshots().GroupVersion().String()}}
 	cloud := func(_ context.Context, request inventory.Request) (inventory.Report, error) {
 		return inventory.Report{Backends: []inventory.Backend{w.backend}, Volumes: slices.Repeat([]inventory.Volume{w.volume}, len(request.Handles))}, w.cloudErr
 	}
@@ -297,6 +300,15 @@ func TestFindings(t *testing.T) {
 					{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}},
 				}},
 			})
+		}, "fault b NoNodePlugin"},
+		{"one of an additional DaemonSet, and another driver's", func(w *world) {
+			for node, app := range map[string]string{"a": "efs-csi-node", "b": "ebs-csi-node-big"} {
+				w.more = append(w.more, &corev1.Pod{
+					ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: app, Labels: map[string]string{"app": app, "app.kubernetes.io/component": "csi-driver"}},
+					Spec:       corev1.PodSpec{NodeName: node},
+					Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}},
+				})
+			}
 		}, "fault b NoNodePlugin"},
 		{"no controller", func(w *world) { w.controller.Status.ReadyReplicas = 0 }, "fault ebs-csi-controller ControllerDown"},
 		{"Immediate binding in two zones", func(w *world) { w.class.VolumeBindingMode = nil }, "warning zonal ImmediateBinding"},

@@ -64,6 +64,9 @@ const (
 	SnapshotUnusable       Code = "SnapshotUnusable"
 	EarlierVolume          Code = "EarlierVolume"
 
+	CopyFailing     Code = "CopyFailing"
+	RestoreLeftover Code = "RestoreLeftover"
+
 	Moving       Code = "Moving"
 	MoveFailed   Code = "MoveFailed"
 	MoveStalled  Code = "MoveStalled"

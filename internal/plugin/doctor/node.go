@@ -45,7 +45,7 @@ func (s *state) registration(node string) *storagev1.CSINodeDriver {
 }
 
 func (s *state) pluginOn(node string) *corev1.Pod {
-	for _, pod := range s.nodePlugins.items {
+	for _, pod := range s.nodePlugins {
 		if pod.Spec.NodeName == node && !ended(pod) {
 			return pod
 		}

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/zonal-csi/zonal/internal/move"
+	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
@@ -77,7 +78,10 @@ func (d doctor) read(ctx context.Context, installation bool) (*state, error) {
 	s.attachments = list[*storagev1.VolumeAttachment](ctx, r, "VolumeAttachments", storage.VolumeAttachments().List, all)
 	s.controllers = list[*appsv1.Deployment](ctx, r, "the controller's Deployment", d.kube.AppsV1().Deployments("").List,
 		metav1.ListOptions{FieldSelector: "metadata.name=" + controllerName})
-	s.nodePlugins = list[*corev1.Pod](ctx, r, "the node plugin's pods", core.Pods("").List, metav1.ListOptions{LabelSelector: nodePluginSelector})
+	for _, selector := range plugin.NodePluginSelectors() {
+		pods := list[*corev1.Pod](ctx, r, "the node plugin's pods", core.Pods("").List, metav1.ListOptions{LabelSelector: selector})
+		s.nodePlugins = append(s.nodePlugins, filter(pods.items, plugin.IsNodePlugin)...)
+	}
 	events := list[*corev1.Event](ctx, r, "events", core.Events(d.namespace).List, all).items
 	s.volumeMoves = list[*v1alpha1.VolumeMove](ctx, r, "VolumeMoves", typed[v1alpha1.VolumeMoveList](d, "volumemoves", d.namespace), all)
 	s.records = move.IndexOf(s.volumes.items)
@@ -90,7 +94,10 @@ func (d doctor) read(ctx context.Context, installation bool) (*state, error) {
 		s.managerLeases = list[*coordinationv1.Lease](ctx, r, "the manager's Lease", d.kube.CoordinationV1().Leases(s.driverNamespace()).List,
 			metav1.ListOptions{FieldSelector: "metadata.name=" + managerLease})
 	}
-	if slices.ContainsFunc(s.pvcs.items, func(pvc *corev1.PersistentVolumeClaim) bool { return sourceSnapshot(pvc) != "" }) {
+	if installation {
+		s.groupSnapshots = d.readGroupSnapshots(ctx, r)
+	}
+	if installation || slices.ContainsFunc(s.pvcs.items, func(pvc *corev1.PersistentVolumeClaim) bool { return sourceSnapshot(pvc) != "" }) {
 		s.snapshots = list[*unstructured.Unstructured](ctx, r, "VolumeSnapshots", d.custom(snapshotResource("volumesnapshot"), d.namespace), all)
 	}
 	if installation && slices.ContainsFunc(s.volumes.items, s.awaitsDeletion) {
@@ -105,8 +112,20 @@ func (d doctor) read(ctx context.Context, installation bool) (*state, error) {
 		s.workloads = d.readWorkloads(ctx, r)
 	}
 	s.lacksAttributesAPI = lacksAttributesAPI(ctx, d.kube, s.pvcs.items)
-	s.skipped = r.skipped
+	s.skipped = slices.Compact(r.skipped)
 	return s, r.err
+}
+
+// readGroupSnapshots tries each version that a release of the snapshotter serves.
+func (d doctor) readGroupSnapshots(ctx context.Context, r *reader) (groups listing[*unstructured.Unstructured]) {
+	for _, version := range []string{"v1", "v1beta2", "v1beta1"} {
+		resource := schema.GroupVersionResource{Group: "group" + snapshotGroup, Version: version, Resource: "volumegroupsnapshots"}
+		// Few roles allow this kind, so a cluster that does not have it is not asked, and does not answer Forbidden.
+		if _, err := d.kube.Discovery().ServerResourcesForGroupVersion(resource.GroupVersion().String()); err == nil {
+			return list[*unstructured.Unstructured](ctx, r, "VolumeGroupSnapshots", d.custom(resource, d.namespace), metav1.ListOptions{})
+		}
+	}
+	return groups
 }
 
 // readTemporaries comes after the PVs: a move deletes its objects before its record says that it has ended.

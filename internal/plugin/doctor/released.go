@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 	"time"
 
@@ -50,7 +51,10 @@ func (s *state) checkDeletion(pv *corev1.PersistentVolume) []Finding {
 	object := about("pv", pv)
 	if failure := s.lastFailure(pv, "VolumeFailedDelete"); failure != "" && !strings.Contains(failure, "is still attached to node") {
 		f := explain(object, failed, failure)
-		f.Severity, f.Advice = Warning, f.Advice+" Do not delete the PV, which would leave the volume behind, still billed."
+		if f.Severity = Warning; strings.Contains(failure, "final snapshot") {
+			f = explainFinalSnapshot(object, failure)
+		}
+		f.Advice += " Do not delete the PV, which would leave the volume behind, still billed."
 		return []Finding{f}
 	}
 	if since := pv.Status.LastPhaseTransitionTime; since != nil && s.olderThan(*since, deletionGrace) {
@@ -89,4 +93,22 @@ func (s *state) checkEarlierVolumes(pvc *corev1.PersistentVolumeClaim) (findings
 		findings = append(findings, f)
 	}
 	return findings
+}
+
+var snapshotProgress = regexp.MustCompile(`snapshot (snap-\w+) is (\d+%) complete, and the call timed out`)
+
+// explainFinalSnapshot tells a snapshot that only takes long from one that fails. Kubernetes reports both as a failed deletion.
+func explainFinalSnapshot(object Object, message string) Finding {
+	const kept = "The PV is released, and its volume is kept until its final snapshot is complete"
+	f := explain(object, kept+", which fails", message)
+	f.Severity = Warning
+	switch progress := snapshotProgress.FindStringSubmatch(message); {
+	case progress != nil:
+		f.Severity, f.Code, f.Evidence = Note, Waiting, ""
+		f.Problem = fmt.Sprintf("%s. At the last attempt, %s was %s complete.", kept, progress[1], progress[2])
+		f.Advice = "Wait. A large volume can take hours, and is then deleted within five minutes."
+	case f.Code == OperationFailed && (strings.Contains(message, "code = Unavailable") || strings.Contains(message, "code = DeadlineExceeded")):
+		f.Problem, f.Advice = kept+", and the last attempt did not succeed.", "Kubernetes retries by itself. If this lasts, do as the message says."
+	}
+	return f
 }

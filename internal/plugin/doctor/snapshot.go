@@ -2,10 +2,14 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
+
+	"github.com/zonal-csi/zonal/internal/plugin/restore"
 )
 
 // sourceSnapshot names the VolumeSnapshot in its own namespace that a PVC is still to be restored from, or is "".
@@ -27,6 +31,9 @@ func (s *state) checkSourceSnapshot(pvc *corev1.PersistentVolumeClaim) []Finding
 	snapshot, subject := s.snapshots.get(pvc.Namespace, name), "The PVC is to be restored from VolumeSnapshot "+name
 	if snapshot == nil {
 		f.Problem, f.Advice = subject+", which does not exist.", "Create it in the PVC's namespace, or recreate the PVC with another dataSource."
+		if restore.ImportOf(pvc) != "" {
+			f.Advice = "`kubectl zonal restore` was interrupted before it imported the snapshot, or the import was deleted. Run the same command again."
+		}
 		return []Finding{f}
 	}
 	ready, _, _ := unstructured.NestedBool(snapshot.Object, "status", "readyToUse")
@@ -39,6 +46,11 @@ func (s *state) checkSourceSnapshot(pvc *corev1.PersistentVolumeClaim) []Finding
 		f.Advice = fmt.Sprintf("Wait. If this lasts, see `kubectl describe volumesnapshot %s -n %s`, and check that the snapshotter runs.", name, pvc.Namespace)
 		return []Finding{f}
 	}
+	if isCopyFailure(failure) {
+		f = explainCopy(f.Object, subject+", which is not ready until its copy is complete, and that has failed", failure)
+		f.Severity = Fault
+		return []Finding{f}
+	}
 	if explained := explain(f.Object, subject+", which is not ready", failure); explained.Code != OperationFailed {
 		return []Finding{explained}
 	}
@@ -46,4 +58,25 @@ func (s *state) checkSourceSnapshot(pvc *corev1.PersistentVolumeClaim) []Finding
 	f.Advice = "A snapshot in EC2's error state never recovers: take another, and recreate the PVC with that as its dataSource. " +
 		"After any other error, fix its cause, and the snapshotter retries."
 	return []Finding{f}
+}
+
+// checkImports finds the VolumeSnapshots that a restore left for PVCs that were not bound yet, and that now are.
+func (s *state) checkImports() (findings []Finding) {
+	counts := map[string]int{}
+	for _, snapshot := range s.snapshots.items {
+		if snapshot.GetLabels()[restore.ImportKey] != "" && snapshot.GetDeletionTimestamp() == nil && slices.ContainsFunc(snapshot.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+			pvc := s.pvcs.get(snapshot.GetNamespace(), owner.Name)
+			return pvc != nil && restore.ImportOf(pvc) == ""
+		}) {
+			counts[snapshot.GetNamespace()]++
+		}
+	}
+	for namespace, count := range counts {
+		findings = append(findings, Finding{
+			Severity: Note, Code: RestoreLeftover, Object: Object{Kind: "namespace", Name: namespace},
+			Problem: fmt.Sprintf("Restored PVCs are bound, and no longer need the %s imported for them.", counted(count, "VolumeSnapshot")),
+			Advice:  fmt.Sprintf("Run `kubectl zonal snapshots prune -n %s`. It keeps their EBS snapshots, and deletes only those that have expired.", namespace),
+		})
+	}
+	return findings
 }

@@ -18,10 +18,7 @@ import (
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
-const (
-	controllerName     = "ebs-csi-controller"
-	nodePluginSelector = "app=ebs-csi-node"
-)
+const controllerName = "ebs-csi-controller"
 
 // A listing is the objects of one kind. known is false if they could not be listed, and then a missing object proves nothing.
 type listing[T metav1.Object] struct {
@@ -49,8 +46,9 @@ type state struct {
 	classes     listing[*storagev1.StorageClass]
 	attachments listing[*storagev1.VolumeAttachment]
 	controllers listing[*appsv1.Deployment]
-	nodePlugins listing[*corev1.Pod]
-	snapshots   listing[*unstructured.Unstructured]
+	nodePlugins []*corev1.Pod
+
+	snapshots, groupSnapshots listing[*unstructured.Unstructured]
 
 	volumeMoves   listing[*v1alpha1.VolumeMove]
 	managerLeases listing[*coordinationv1.Lease]

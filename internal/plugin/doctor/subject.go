@@ -198,7 +198,7 @@ func (s *state) check(sub subject) (findings []Finding) {
 	}
 	switch {
 	case sub.installation:
-		findings = slices.Concat(findings, s.checkInstallation(), s.checkLeftovers(sub.namespace))
+		findings = slices.Concat(findings, s.checkInstallation(), s.checkLeftovers(sub.namespace), s.checkCopies(), s.checkImports())
 	case len(findings) > 0:
 		// A controller that is down reports no failure, and would leave only the advice to wait.
 		findings = append(findings, s.checkController()...)

@@ -70,8 +70,9 @@ func TestTimes(t *testing.T) {
 			w.take("2", "old", hour, func(s *inventory.RecoverySnapshot) { s.Ready, s.Archived = false, true })
 		}, "", "restore-snapshot-tier", true},
 		{"an earlier PVC", "data", func(w *world) { w.take("0", "data", 3*hour, final, ofVolume("vol-0")) }, "data=snap-1", "--before 2027-01-07T09:00:00Z`", false},
-		{"a retained PV", "data", func(w *world) { w.add(volumeOf(deleted, "Released", "Retain")) }, "data=snap-1", "pv-1 of the deleted PVC data is retained", false},
+		{"a retained PV", "data", func(w *world) { w.add(volumeOf(deleted, "Released", "Retain")) }, "data=snap-1", "pv-1 is retained", false},
 		{"a PV that is not deleted yet", "data", func(w *world) { w.add(volumeOf(deleted, "Released", "Delete")) }, "data=snap-1", "may still come", false},
+		{"and no snapshot yet", "data", func(w *world) { w.listed = nil; w.add(volumeOf(deleted, "Released", "Delete")) }, "", "may still come", true},
 		{"a PV that it would be bound to", "data", func(w *world) { w.add(volumeOf(nil, "Available", "Retain")) }, "", "existing PersistentVolume pv-1", true},
 	})
 }

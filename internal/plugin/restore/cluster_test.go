@@ -227,7 +227,7 @@ func (w *world) sources() string {
 	w.must(err)
 	var words []string
 	for _, pvc := range pvcs.Items {
-		if importOf(&pvc) == "" {
+		if ImportOf(&pvc) == "" {
 			continue
 		}
 		snapshot, err := volumeSnapshots(w.cluster, pvc.Namespace).Get(w.t.Context(), pvc.Spec.DataSource.Name, metav1.GetOptions{})

@@ -17,7 +17,7 @@ func (r *restoration) examineExisting(it *item, pvc *corev1.PersistentVolumeClai
 	it.exists, it.err, it.result = true, nil, "exists"
 	// Whoever may create PVCs can write the annotation, so it counts only for a snapshot that this run could have chosen.
 	from := slices.IndexFunc(it.candidates, func(s *plugin.Snapshot) bool { return s.ID == pvc.Annotations[restoredFromKey] })
-	waits := importOf(pvc) != ""
+	waits := ImportOf(pvc) != ""
 	switch {
 	case pvc.DeletionTimestamp != nil:
 		it.fail(errors.New("it is being deleted. Stop the pods that still use it, and run the command again once it is gone"))
@@ -79,15 +79,25 @@ func (r *restoration) warnOfOtherData(it *item) {
 			break
 		}
 	}
+	if pv := r.releasedVolume(it.name); pv != nil && !it.snapshot.Final {
+		r.warn("the deleted PVC %s may have had newer data than its snapshot: %s.", it.name, fateOf(pv))
+	}
+}
+
+// releasedVolume returns the PV of a deleted PVC, if that is still there, and is not one that a move keeps.
+func (r *restoration) releasedVolume(name string) *corev1.PersistentVolume {
 	for _, pv := range r.volumes {
-		ref := pv.Spec.ClaimRef
-		if pv.Status.Phase != corev1.VolumeReleased || ref == nil || ref.Namespace != r.fromNamespace || ref.Name != it.name || r.moves.ByVolume[pv.Name] != nil || it.snapshot.Final {
-			continue
-		}
-		if pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
-			r.warn("PersistentVolume %s of the deleted PVC %s is retained, and may have newer data than the snapshot.", pv.Name, it.name)
-		} else {
-			r.warn("PersistentVolume %s of the deleted PVC %s is not deleted yet, so a final snapshot with newer data may still come.", pv.Name, it.name)
+		if ref := pv.Spec.ClaimRef; (pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed) &&
+			ref != nil && ref.Namespace == r.fromNamespace && ref.Name == name && r.moves.ByVolume[pv.Name] == nil {
+			return pv
 		}
 	}
+	return nil
+}
+
+func fateOf(pv *corev1.PersistentVolume) string {
+	if pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
+		return "its PersistentVolume " + pv.Name + " is retained, and can be bound again"
+	}
+	return "its PersistentVolume " + pv.Name + " is not deleted yet, so a final snapshot may still come"
 }

@@ -115,6 +115,9 @@ func (r *restoration) noSnapshotOf(name string, listed []*plugin.Snapshot) error
 			names = append(names, s.PVC.Name)
 		}
 	}
+	if pv := r.releasedVolume(name); pv != nil {
+		return fmt.Errorf("found no snapshot of PVC %s/%s, but %s", r.fromNamespace, name, fateOf(pv))
+	}
 	if nearest := suggest.Nearest(name, names); nearest != "" {
 		return fmt.Errorf("found no snapshot of PVC %s/%s: did you mean %s?", r.fromNamespace, name, nearest)
 	}

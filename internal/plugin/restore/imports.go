@@ -23,8 +23,8 @@ import (
 
 const (
 	snapshotGroup = "snapshot.storage.k8s.io"
-	// importKey is the label of an imported VolumeSnapshot and its content, and importPrefix starts the name that they share.
-	importKey    = "zonal-csi.github.io/restore"
+	// ImportKey is the label of an imported VolumeSnapshot and its content, and importPrefix starts the name that they share.
+	ImportKey    = "zonal-csi.github.io/restore"
 	importPrefix = "zonal-restore-"
 
 	needsSnapshotter = "a restore needs the VolumeSnapshot CRDs, the snapshot controller and the driver's csi-snapshotter"
@@ -44,8 +44,8 @@ func field(object *unstructured.Unstructured, path ...string) string {
 	return value
 }
 
-// importOf names the import that a PVC still needs, or is "".
-func importOf(pvc *corev1.PersistentVolumeClaim) string {
+// ImportOf names the import that a PVC still needs, or is "".
+func ImportOf(pvc *corev1.PersistentVolumeClaim) string {
 	if source := pvc.Spec.DataSource; source != nil && pvc.Spec.VolumeName == "" && strings.HasPrefix(source.Name, importPrefix) {
 		return source.Name
 	}
@@ -55,7 +55,7 @@ func importOf(pvc *corev1.PersistentVolumeClaim) string {
 func importObject(kind string, pvc *corev1.PersistentVolumeClaim, spec map[string]any) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": snapshotGroup + "/v1", "kind": kind, "spec": spec}}
 	object.SetName(pvc.Spec.DataSource.Name)
-	object.SetLabels(map[string]string{importKey: "true"})
+	object.SetLabels(map[string]string{ImportKey: "true"})
 	return object
 }
 
@@ -109,7 +109,7 @@ func (r *restoration) await(ctx context.Context, items []*item) error {
 				r.timeout, reason, it.pvc.Name, it.pvc.Namespace)
 		case err != nil:
 			it.err = err
-		case importOf(it.pvc) != "":
+		case ImportOf(it.pvc) != "":
 			unbound = append(unbound, it.pvc.Name)
 		}
 	}
@@ -129,10 +129,10 @@ func (r *restoration) waitsFor(ctx context.Context, it *item) (string, error) {
 	if pvc.UID != it.pvc.UID {
 		return "", errors.New("it has been deleted, and another has its name")
 	}
-	if it.pvc = pvc; importOf(pvc) == "" {
+	if it.pvc = pvc; ImportOf(pvc) == "" {
 		return "", nil
 	}
-	snapshot, err := volumeSnapshots(r.cluster, pvc.Namespace).Get(ctx, importOf(pvc), metav1.GetOptions{})
+	snapshot, err := volumeSnapshots(r.cluster, pvc.Namespace).Get(ctx, ImportOf(pvc), metav1.GetOptions{})
 	if err != nil {
 		return "", err
 	}
@@ -152,7 +152,7 @@ func (r *restoration) waitsFor(ctx context.Context, it *item) (string, error) {
 // Their EBS snapshots stay.
 func RemoveImports(ctx context.Context, c *plugin.Cluster, namespace string, dryRun bool, out io.Writer) error {
 	const failed = "cannot remove the VolumeSnapshots that restores have imported: %w"
-	imported, err := contents(c).List(ctx, metav1.ListOptions{LabelSelector: importKey})
+	imported, err := contents(c).List(ctx, metav1.ListOptions{LabelSelector: ImportKey})
 	if apierrors.IsNotFound(err) || (err == nil && len(imported.Items) == 0) {
 		return nil
 	} else if err != nil {
@@ -167,7 +167,7 @@ func RemoveImports(ctx context.Context, c *plugin.Cluster, namespace string, dry
 		name, in := content.GetName(), field(&content, "spec", "volumeSnapshotRef", "namespace")
 		// Somebody who has changed the policy has made the snapshot their own, and deleting the object would delete it.
 		if (namespace != "" && in != namespace) || field(&content, "spec", "deletionPolicy") != "Retain" || content.GetDeletionTimestamp() != nil ||
-			slices.ContainsFunc(pvcs.Items, func(pvc corev1.PersistentVolumeClaim) bool { return pvc.Namespace == in && importOf(&pvc) == name }) {
+			slices.ContainsFunc(pvcs.Items, func(pvc corev1.PersistentVolumeClaim) bool { return pvc.Namespace == in && ImportOf(&pvc) == name }) {
 			continue
 		}
 		if dryRun {

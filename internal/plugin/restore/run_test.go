@@ -111,7 +111,7 @@ func TestImportsAreRemovedOnceNoPVCWaits(t *testing.T) {
 		w.take(string(rune('1'+i)), name, hour)
 	}
 	w.expect("--all", false)
-	content, err := contents(w.cluster).Get(t.Context(), importOf(w.pvc("adopted")), metav1.GetOptions{})
+	content, err := contents(w.cluster).Get(t.Context(), ImportOf(w.pvc("adopted")), metav1.GetOptions{})
 	w.must(err)
 	w.must(unstructured.SetNestedField(content.Object, "Delete", "spec", "deletionPolicy"))
 	_, err = contents(w.cluster).Update(t.Context(), content, metav1.UpdateOptions{})
