@@ -114,7 +114,7 @@ func (s *Scope) AddFlags(flags *pflag.FlagSet, clusterUsage string) {
 		return nil
 	})
 	flags.Func("region", "Also read these `regions`, with the controller's own credentials", func(text string) error {
-		for _, word := range strings.Fields(strings.ToLower(strings.ReplaceAll(text, ",", " "))) {
+		for word := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(text, ",", " "))) {
 			region := cloud.RegionOf(word)
 			if region == "" {
 				return fmt.Errorf("%q is not a region, such as us-east-1", word)

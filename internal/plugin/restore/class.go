@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/move"
@@ -69,6 +70,12 @@ func (r *restoration) checkEncryption(class *storagev1.StorageClass, at plugin.L
 		r.warn("StorageClass %s asks for no encryption, but the volume of an encrypted snapshot is always encrypted.", class.Name)
 	}
 	return nil
+}
+
+func (r *restoration) bindsImmediately(pvc *corev1.PersistentVolumeClaim) bool {
+	return slices.ContainsFunc(r.classes, func(class storagev1.StorageClass) bool {
+		return class.Name == plugin.ClassName(pvc) && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingImmediate
+	})
 }
 
 // parameter ignores the case of keys, as the driver does.

@@ -85,7 +85,7 @@ func (r *restoration) importSnapshot(ctx context.Context, it *item) error {
 	return nil
 }
 
-// await returns once every import is ready or, with --wait, once every PVC is bound.
+// await returns once each PVC is bound. Without --wait, one that needs a pod for that only has to have its import ready.
 func (r *restoration) await(ctx context.Context, items []*item) error {
 	items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.pvc == nil })
 	waiting, cancel := volumemove.WithTimeout(ctx, r.timeout)
@@ -138,8 +138,10 @@ func (r *restoration) waitsFor(ctx context.Context, it *item) (string, error) {
 	}
 	ready, _, _ := unstructured.NestedBool(snapshot.Object, "status", "readyToUse")
 	switch failure := field(snapshot, "status", "error", "message"); {
+	case ready && r.bindsImmediately(pvc):
+		return "its volume", nil
 	case ready && r.wait:
-		return "its volume, which may need a pod that uses it", nil
+		return "its volume, which is created once a pod uses it", nil
 	case ready:
 		return "", nil
 	case failure != "":

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -44,7 +45,7 @@ func TestADryRunChangesNothing(t *testing.T) {
 		w.takeGroup("1", hour)
 		w.expect("--all --dry-run --from-namespace shop -n "+namespace, false, "snap-d1", "would be created")
 		for _, action := range append(w.kube.Actions(), w.dynamic.Actions()...) {
-			if create, ok := action.(k8stesting.CreateActionImpl); !(ok && len(create.CreateOptions.DryRun) > 0) && action.GetVerb() != "get" && action.GetVerb() != "list" {
+			if create, ok := action.(k8stesting.CreateActionImpl); (!ok || len(create.CreateOptions.DryRun) == 0) && action.GetVerb() != "get" && action.GetVerb() != "list" {
 				t.Errorf("it sent %v", action)
 			}
 		}
@@ -136,6 +137,21 @@ func TestWaiting(t *testing.T) {
 	w.expect("data --wait --timeout 1ms", true, "still waiting for its volume")
 	w.importError = "access denied"
 	w.expect("data --as other --timeout 1ms", true, "has the error: access denied")
+}
+
+func TestImmediateBindingLeavesNoImport(t *testing.T) {
+	w := newWorld(t)
+	immediate := class("immediate")
+	immediate.VolumeBindingMode = new(storagev1.VolumeBindingImmediate)
+	w.add(immediate)
+	w.take("1", "data", hour)
+	w.dynamic.PrependReactor("get", "volumesnapshots", func(k8stesting.Action) (bool, runtime.Object, error) {
+		w.bind("data", "vol-new") // The command has just seen the PVC pending.
+		return false, nil, nil
+	})
+	if out := w.expect("data --storage-class immediate", false, "waiting for its volume"); w.imports() != 0 {
+		t.Errorf("it left its import:\n%s", out)
+	}
 }
 
 func TestAnEmptyReplacementIsKeptAndItsAdviceWorks(t *testing.T) {
