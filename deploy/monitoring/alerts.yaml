@@ -160,7 +160,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica of zonal-manager can be scraped.
-          description: Without it nothing is expanded, failed over or moved. Check the container manager in the controller's pods.
+          description: Without it nothing is expanded, failed over or moved, and no scheduled snapshot is taken. Check the container manager in the controller's pods.
       - alert: ZonalManagerHasNoLeader
         expr: max(leader_election_master_status{name="zonal-manager"}) == 0
         for: 5m
@@ -180,7 +180,7 @@ groups:
         annotations:
           summary: "The manager's controller {{ $labels.controller }} keeps failing."
           description: The manager's log names the object and the cause.
-      # Automatic expansion and failover are not reconcilers, so their errors show only here.
+      # Automatic expansion, snapshot schedules and failover are not reconcilers, so their errors show only here.
       - alert: ZonalManagerRequestsFailing
         expr: |-
           sum by (code) (
@@ -225,6 +225,32 @@ groups:
           description: >-
             For PolicyNotFound, create the policy or correct the annotation. For UsageUnknown, the policy's status names a
             node and the cause.
+      # The hour is for a snapshot and its copies to complete.
+      - alert: ZonalSnapshotTooOld
+        expr: |-
+          max by (namespace, persistentvolumeclaim, policy) (zonal_snapshot_age_seconds)
+            > on (policy) group_left max by (policy) (zonal_snapshot_allowed_age_seconds) + 3600
+        for: 30m
+        labels: {severity: critical}
+        annotations:
+          summary: "PVC {{ $labels.namespace }}/{{ $labels.persistentvolumeclaim }} has had no ready snapshot for {{ $value | humanizeDuration }}."
+          description: It has none from its VolumePolicy's last two runs. The PVC's events and the policy's status give the cause.
+      # It has no reason label, since a change of reason would start the wait again.
+      - alert: ZonalSnapshotScheduleDegraded
+        expr: max by (policy) (sum by (job, instance, policy) (zonal_snapshot_problem_pvcs)) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} PVCs do not get the snapshots that the VolumePolicy {{ $labels.policy }} asks for."
+          description: The policy's condition SnapshotsDegraded gives the cause. If there is no such policy, create it or correct the annotation.
+      # At the default --prune-interval, one failure is in the range for less time than the alert waits.
+      - alert: ZonalSnapshotPruneFailing
+        expr: sum(increase(zonal_snapshot_prune_failures_total[65m])) > 0
+        for: 67m
+        labels: {severity: warning}
+        annotations:
+          summary: The manager keeps failing to delete expired final snapshots.
+          description: They cost money until they are deleted. The manager's log names the backend or the snapshot, and the cause.
       # A terminated instance's Node can be deleted before a scrape sees it tainted.
       - alert: ZonalNodeFailedOver
         expr: sum(increase(zonal_failover_taints_total[15m])) > 0

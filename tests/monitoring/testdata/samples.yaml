@@ -282,6 +282,44 @@ ZonalAutoExpandUnwatchedPVCs:
       summary: "3 PVCs of the VolumePolicy p will not be expanded: PolicyNotFound."
   silent:
     a restart of a node plugin: {'zonal_auto_expand_unwatched_pvcs{policy="p",reason="UsageUnknown"}': 0x9 3x4 0x55}
+ZonalSnapshotTooOld:
+  firing:
+    one PVC of an hourly policy:
+      series:
+        'zonal_snapshot_age_seconds{namespace="db",persistentvolumeclaim="data",policy="p"}': 10200+60x70
+        'zonal_snapshot_age_seconds{namespace="db",persistentvolumeclaim="wal",policy="p"}': 0+60x59 0+60x10
+        'zonal_snapshot_allowed_age_seconds{policy="p"}': 3600+60x59 3600+60x10
+      labels: {namespace: db, persistentvolumeclaim: data, policy: p}
+      summary: PVC db/data has had no ready snapshot for 4h 0m 0s.
+  silent:
+    a daily policy beside an hourly one:
+      'zonal_snapshot_age_seconds{namespace="db",persistentvolumeclaim="data",policy="daily"}': 80000+60x70
+      'zonal_snapshot_allowed_age_seconds{policy="daily"}': 166400+60x70
+      'zonal_snapshot_allowed_age_seconds{policy="p"}': 3600x70
+    copies that take longer than two runs:
+      'zonal_snapshot_age_seconds{namespace="db",persistentvolumeclaim="data",policy="p"}': 1800x70
+      'zonal_snapshot_allowed_age_seconds{policy="p"}': 600x70
+    an old PVC that has just been given the policy:
+      'zonal_snapshot_age_seconds{namespace="db",persistentvolumeclaim="data",policy="p"}': 9000000x20 1200+60x49
+      'zonal_snapshot_allowed_age_seconds{policy="p"}': 90000+60x70
+    a policy that has not had two runs: {'zonal_snapshot_age_seconds{namespace="db",persistentvolumeclaim="data",policy="p"}': 9000000x70}
+ZonalSnapshotScheduleDegraded:
+  firing:
+    a problem whose reason changes:
+      series:
+        'zonal_snapshot_problem_pvcs{policy="p",reason="SnapshotError"}': _x30 2x20 stale
+        'zonal_snapshot_problem_pvcs{policy="p",reason="SnapshotsPending"}': _x51 2x19
+      labels: {policy: p}
+      summary: 2 PVCs do not get the snapshots that the VolumePolicy p asks for.
+  silent:
+    a retry that succeeds: {'zonal_snapshot_problem_pvcs{policy="p",reason="SnapshotFailed"}': 1x15 stale}
+ZonalSnapshotPruneFailing:
+  firing:
+    two prunes in a row:
+      series: {zonal_snapshot_prune_failures_total: 0 1x59 2x9}
+      summary: The manager keeps failing to delete expired final snapshots.
+  silent:
+    one prune: {zonal_snapshot_prune_failures_total: 0 1x69}
 ZonalNodeFailedOver:
   firing:
     the first taint:
