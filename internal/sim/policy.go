@@ -37,17 +37,21 @@ type statementJSON struct {
 
 var actionPattern = regexp.MustCompile(`^(\*|[A-Za-z0-9-]+:[A-Za-z0-9*?]+)$`)
 
-// ReadPolicy reads a policy document from a file.
-func ReadPolicy(path string) (*Policy, error) {
-	document, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
+// ReadPolicy reads policy documents from files, and combines them as if they were attached to one role.
+func ReadPolicy(paths ...string) (*Policy, error) {
+	combined := &Policy{}
+	for _, path := range paths {
+		document, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		policy, err := ParsePolicy(document)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		combined.statements = append(combined.statements, policy.statements...)
 	}
-	policy, err := ParsePolicy(document)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return policy, nil
+	return combined, nil
 }
 
 // ParsePolicy reads a policy document. Whatever it could not enforce is an error, since a rule

@@ -58,6 +58,13 @@ func TestFormat1OpensWhole(t *testing.T) {
 	if got := cloud.Volumes(); !reflect.DeepEqual(got, []Volume{want}) {
 		t.Errorf("got %+v", got)
 	}
+	snapshot := Snapshot{
+		ID: "snap-0123456789abcdef0", Region: "us-west-2", VolumeID: want.ID, State: "completed", SizeGiB: 2, Encrypted: true, KMSKeyID: want.KMSKeyID,
+		Tags: []Tag{{"CSIVolumeSnapshotName", "snapshot-1"}}, Started: day(4), FastRestoreZones: []string{"us-west-2a"},
+	}
+	if got := cloud.Snapshots(); !reflect.DeepEqual(got, []Snapshot{snapshot}) {
+		t.Errorf("got %+v", got)
+	}
 	instance := Instance{ID: "i-0000000a", Zone: "us-west-2a", Type: "m7i.large", Interfaces: 2, LaunchVolumes: 1, HiddenDevices: []string{"/dev/sdc"}}
 	if got := cloud.Instances(); !reflect.DeepEqual(got, []Instance{instance}) {
 		t.Errorf("got %+v", got)

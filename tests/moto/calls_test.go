@@ -3,7 +3,10 @@
 package moto
 
 import (
+	"errors"
+	"path"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -126,4 +129,47 @@ func TestSnapshotIsTakenOnceListedRestoredAndDeleted(t *testing.T) {
 	expect(t, "the number of snapshots", len(inMoto()), 0)
 	_, err = r.GetSnapshot(r.ctx, &csi.GetSnapshotRequest{SnapshotId: id})
 	expect(t, "the answer for a deleted snapshot", status.Code(err), codes.NotFound)
+}
+
+// moto copies no other account's snapshot, so this is the other region alone.
+func TestSnapshotIsCopiedOnceRestoredThereAndDeletedWithItsCopy(t *testing.T) {
+	const otherRegion = "us-east-1"
+	r, source := newFixture(t), testbed.NewPVC("pvc-copied", zoneA)
+	there := ec2.New(r.ec2.Options(), func(o *ec2.Options) { o.Region = otherRegion })
+	testutil.NoError(r.t, r.Create(r.ctx, source))
+	var id string
+	take := func() error {
+		reply, err := r.CreateSnapshot(r.ctx, &csi.CreateSnapshotRequest{
+			Name: "snapshot-copied", SourceVolumeId: source.ID,
+			Parameters: map[string]string{"copySnapshotToRegion": otherRegion, "copySnapshotDestinationKmsKeyId": "alias/backup", "tagSpecification_1": "kept=7 days"},
+		})
+		if id = reply.GetSnapshot().GetSnapshotId(); err == nil && !reply.GetSnapshot().GetReadyToUse() {
+			return errors.New("it is not ready")
+		}
+		return err
+	}
+	copies := func() []types.Snapshot {
+		found, err := there.DescribeSnapshots(r.ctx, &ec2.DescribeSnapshotsInput{Filters: []types.Filter{{Name: new("tag:ebs.csi.aws.com/copy-of"), Values: []string{id}}}})
+		testutil.NoError(r.t, err)
+		return found.Snapshots
+	}
+	for range 2 {
+		testutil.NoError(r.t, testutil.Poll(r.ctx, "the copy", 50*time.Millisecond, time.Minute, take))
+	}
+	stored := copies()
+	if len(stored) != 1 {
+		t.Fatalf("moto has %d copies", len(stored))
+	}
+	expect(t, "the copy's key and tag", [2]string{aws.ToString(stored[0].KmsKeyId), tagValue(stored[0].Tags, "kept")}, [2]string{"alias/backup", "7 days"})
+
+	restored := testbed.NewPVC("pvc-from-copy", otherRegion+"a")
+	restored.Source = &csi.VolumeContentSource{Type: &csi.VolumeContentSource_Snapshot{Snapshot: &csi.VolumeContentSource_SnapshotSource{SnapshotId: id}}}
+	testutil.NoError(r.t, r.Create(r.ctx, restored))
+	volumes, err := there.DescribeVolumes(r.ctx, &ec2.DescribeVolumesInput{VolumeIds: []string{path.Base(restored.ID)}})
+	testutil.NoError(r.t, err)
+	expect(t, "the volume's snapshot", aws.ToString(volumes.Volumes[0].SnapshotId), *stored[0].SnapshotId)
+
+	_, err = r.DeleteSnapshot(r.ctx, &csi.DeleteSnapshotRequest{SnapshotId: id})
+	testutil.NoError(r.t, err)
+	expect(t, "the number of copies", len(copies()), 0)
 }

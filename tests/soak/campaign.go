@@ -86,7 +86,7 @@ func (c *campaign) wantsNodeOperations() bool {
 	return c.counters.total(nodeOperations) < c.nodeOperations
 }
 
-func (c *campaign) round(ctx context.Context, round int) error {
+func (c *campaign) round(outer context.Context, round int) error {
 	if err := c.aws.renew(round); err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (c *campaign) round(ctx context.Context, round int) error {
 	if err := c.tools.arm(c.seed); err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := errgroup.WithContext(outer)
 	faultPhase, endFaults := context.WithTimeout(ctx, maxFaultPhase)
 	defer endFaults()
 
@@ -126,6 +126,9 @@ func (c *campaign) round(ctx context.Context, round int) error {
 		return c.tools.disarm()
 	})
 	if err := errors.Join(group.Wait(), c.tools.count(&c.counters)); err != nil {
+		return err
+	}
+	if err := c.pruneFinalSnapshots(outer); err != nil {
 		return err
 	}
 	return errors.Join(c.aws.checkEmpty(), checkUnmounted(c.path("mounts")))

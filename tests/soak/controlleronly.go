@@ -11,6 +11,7 @@ import (
 // controllerOnly is the lifecycle of a volume with no data, which no node stages. Sometimes its name is reused.
 func (l *lifecycle) controllerOnly(ctx context.Context) error {
 	l.backend = pick(l.rng, l.aws.primary, l.aws.partner)
+	l.chooseStorageClass(8)
 	if err := l.runControllerOnly(ctx); err != nil || l.pvc.ID == "" || !l.rng.oneIn(10) {
 		return err
 	}

@@ -28,6 +28,7 @@ func (l *lifecycle) withData(ctx context.Context) error {
 	l.backend, l.pvc.Dir = l.aws.loopBacked, l.path("mounts")
 	l.pvc.Capability = pick(l.rng, testbed.Mount("ext4"), testbed.Mount("ext4"), testbed.Mount("xfs"), testbed.Mount("xfs"), testbed.Block())
 	l.pvc.Bytes = int64(1+l.rng.below(1<<l.rng.below(8))) * testbed.GiB
+	l.chooseStorageClass(4)
 	return (&dataVolume{lifecycle: l}).live(ctx)
 }
 
@@ -49,9 +50,15 @@ func (d *dataVolume) live(ctx context.Context) error {
 	var err error
 	switch {
 	case d.pvc.Source != nil:
-	case d.rng.oneIn(4):
+	case d.isProtected():
+		return d.deleteAndRestore(ctx)
+	case d.rng.oneIn(2):
 		err = d.withRestore(ctx, func(restored *lifecycle) error {
-			return (&dataVolume{lifecycle: restored, written: slices.Clone(d.written)}).live(ctx)
+			next := &dataVolume{lifecycle: restored, written: slices.Clone(d.written)}
+			if restored.backend != d.backend {
+				return next.liveBriefly(ctx, "copies read back")
+			}
+			return next.live(ctx)
 		})
 	case !d.isBlock():
 		err = d.damage(ctx)
@@ -59,6 +66,19 @@ func (d *dataVolume) live(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return d.delete(ctx)
+}
+
+// liveBriefly restores the volume, uses it on one node, and counts that as a check of data.
+func (d *dataVolume) liveBriefly(ctx context.Context, counter string) error {
+	d.pvc.Zones = d.backend.zones()[:1]
+	if err := d.create(ctx, false); err != nil {
+		return err
+	}
+	if err := d.onNode(ctx, func() error { return d.use(ctx, false) }); err != nil {
+		return err
+	}
+	d.counters.add(diskChecks, counter)
 	return d.delete(ctx)
 }
 
@@ -88,6 +108,9 @@ func (d *dataVolume) use(ctx context.Context, expands bool) error {
 		return err
 	}
 	steps := []func(context.Context) error{d.stage, d.publish, d.readBack, d.write}
+	if d.isProtected() && d.rng.oneIn(2) {
+		steps = append(steps, d.deleteWhileInUse, d.write)
+	}
 	if expands {
 		steps = append(steps, d.expand, d.expandOnNode, d.write)
 	}

@@ -21,7 +21,11 @@ func (a *aws) disrupt(_, faultPhase context.Context, round int) error {
 			pause(faultPhase, d.upTo(longest))
 			fault.Store(false)
 		}
-		switch b := pick(d, a.backends()...); d.below(20) {
+		b := pick(d, a.sources()...)
+		if d.oneIn(2) {
+			b = pick(d, b.withDestinations()...)
+		}
+		switch d.below(20) {
 		case 0, 1, 2:
 			hold(&b.down, 2*time.Second)
 		case 3, 4, 5:
@@ -47,7 +51,7 @@ func clockSkew(d *rng) time.Duration {
 }
 
 func (a *aws) replaceInstance(b *backend, d *rng) error {
-	old := pick(d, b.cloud().Instances()...)
+	old := pick(d, b.instancesIn(pick(d, b.zones()...))...)
 	if err := b.cloud().PutInstance(a.newInstance(b, old.Zone)); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"regexp"
 	"strings"
 	"sync"
@@ -30,11 +31,14 @@ func (f *faultProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	cloud := f.backend.cloud()
+	action := r.Form.Get("Action")
+	if watch, watched := f.onDelete.Load(r.Form.Get("VolumeId")); watched && action == "DeleteVolume" {
+		watch.(func())()
+	}
 	if !f.faultsOn.Load() {
 		cloud.handler.ServeHTTP(w, r)
 		return
 	}
-	action := r.Form.Get("Action")
 	isRead, isEC2 := strings.HasPrefix(action, "Describe"), action != "AssumeRole" && action != "GetCallerIdentity"
 	switch {
 	case f.backend.down.Load():
@@ -62,7 +66,7 @@ func (f *faultProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.counters.add(faults, "slow request")
 		time.Sleep(f.rng.upTo(consistencyWindow))
 	case f.rng.oneIn(30):
-		f.injectFault(cloud, action, r.Form.Get("VolumeId"))
+		f.injectFault(cloud, r.Form)
 	}
 	cloud.handler.ServeHTTP(w, r)
 }
@@ -74,13 +78,18 @@ func (f *faultProxy) fail(w http.ResponseWriter, fault string, status int, code 
 }
 
 // injectFault makes the simulator fail the next such request, in a way that is specific to the action.
-func (f *faultProxy) injectFault(cloud *simulator, action, volumeID string) {
+func (f *faultProxy) injectFault(cloud *simulator, form url.Values) {
+	action, volumeID := form.Get("Action"), form.Get("VolumeId")
 	fault, name := sim.Fault{Action: action, Volume: volumeID, Kind: sim.Fail, Times: 1}, "accepted and then failed"
 	switch v, _ := cloud.Volume(volumeID); {
 	case strings.HasPrefix(action, "Describe"):
 		fault.Kind, name = sim.EmptyPage, "empty page"
 	case action == "CreateVolume" && f.rng.oneIn(2):
 		fault.Kind, fault.Code, name = sim.Refuse, "InsufficientVolumeCapacity", "zone out of capacity"
+	case action == "CreateSnapshot" && strings.Contains(form.Encode(), url.QueryEscape(retentionTag)):
+		fault.Kind, name = sim.Break, "final snapshot failed"
+	case action == "CopySnapshot":
+		name = "copy failed"
 	case action == "ModifyVolume" && len(v.Modified) > 0:
 		return // Each failure counts towards EC2's limit of four modifications a day.
 	}

@@ -46,14 +46,14 @@ func run(ctx context.Context, args []string) error {
 	flags.IntVar(&o.nodeOperations, "node-operations", 2000, "node operations to finish")
 	flags.StringVar(&o.logs, "logs", "", "a folder for the drivers' logs after a failure")
 	flags.BoolVar(&o.worstCase, "worst-case", false, "run on the simulator's worst case")
-	policy := flags.String("iam-policy", "", "a file with an IAM policy that every request must pass")
+	policies := flags.StringArray("iam-policy", nil, "a file with an IAM policy of the controllers; repeatable")
 	without := flags.String("without", "", "a safety check to remove from the driver; the run must then find a violation")
 	if err := cli.Parse(flags, args); err != nil {
 		return err
 	}
 	if flags.Changed("iam-policy") {
 		var err error
-		if o.policy, err = sim.ReadPolicy(*policy); err != nil {
+		if o.policy, err = sim.ReadPolicy(*policies...); err != nil {
 			return fmt.Errorf("--iam-policy: %w", err)
 		}
 	}

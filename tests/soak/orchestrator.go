@@ -46,6 +46,8 @@ type lifecycle struct {
 	rng     *rng
 	backend *backend
 	pvc     testbed.PVC
+	// original is the id of the volume whose snapshot this one is restored from, if it is.
+	original string
 	// busy holds the processes whose last call was interrupted, and that may still be working on it.
 	busy map[*process]bool
 	// attached and detached are when the last such operation ended.

@@ -6,15 +6,18 @@ import "fmt"
 type promise string
 
 const (
-	oneVolume   promise = "a name has at most one volume or snapshot"
-	ownResource promise = "a cluster is given, and deletes, only its own volumes and snapshots"
-	nothingLeft promise = "nothing is left"
-	allowedZone promise = "a volume is in an allowed zone"
-	trueSuccess promise = "each success was true"
-	dataKept    promise = "data is kept"
-	finishes    promise = "every operation finishes"
-	noBug       promise = "no call fails with Internal"
-	flat        promise = "goroutines, descriptors and memory stay flat"
+	oneVolume      promise = "a name has at most one volume or snapshot"
+	oneCopy        promise = "a snapshot has one copy in each destination"
+	ownResource    promise = "a cluster is given, and deletes, only its own volumes and snapshots"
+	nothingLeft    promise = "nothing is left"
+	allowedZone    promise = "a volume is in an allowed zone"
+	trueSuccess    promise = "each success was true"
+	dataKept       promise = "data is kept"
+	staysEncrypted promise = "a copy or restore is no less encrypted than its source, or than its class asks"
+	protected      promise = "a protected volume is deleted only after a complete final snapshot"
+	finishes       promise = "every operation finishes"
+	noBug          promise = "no call fails with Internal"
+	flat           promise = "goroutines, descriptors and memory stay flat"
 )
 
 // A violation ends the campaign.

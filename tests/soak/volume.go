@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/zonal-csi/zonal/internal/sim"
@@ -20,7 +19,7 @@ func exists(v sim.Volume) bool { return v.State != "" && v.State != "deleting" }
 
 // actual returns the PVC's volume as the simulator has it now, with no stale read, or the zero value.
 func (l *lifecycle) actual(pvc *testbed.PVC) sim.Volume {
-	v, _ := l.backend.cloud().Volume(strings.TrimPrefix(pvc.ID, l.backend.handlePrefix))
+	v, _ := l.backend.cloud().Volume(l.backend.cloudID(pvc.ID))
 	return v
 }
 
@@ -31,6 +30,17 @@ func (l *lifecycle) controllerOperation(name string, call func(testbed.Client, c
 		call: func(ctx context.Context, client testbed.Client, pvc *testbed.PVC) error {
 			return call(client, ctx, pvc)
 		},
+	}
+}
+
+// chooseStorageClass gives some volumes a customer managed key, and one in protectOneIn a final snapshot.
+func (l *lifecycle) chooseStorageClass(protectOneIn int) {
+	l.pvc.Parameters = map[string]string{}
+	if l.rng.oneIn(3) {
+		l.pvc.Parameters["encrypted"], l.pvc.Parameters[keyParameter] = "true", l.backend.key()
+	}
+	if l.rng.oneIn(protectOneIn) {
+		l.pvc.Parameters[retentionParameter] = finalRetention.String()
 	}
 }
 
@@ -66,6 +76,7 @@ func (l *lifecycle) checkCreated(pvc *testbed.PVC) error {
 			"created as %s, and it is %q", pvc.ID, v.State),
 		trueSuccess.unless(int64(v.SizeGiB)*testbed.GiB == pvc.Bytes && v.Zone == reported, "created in %s, and it is %d GiB in %s", reported, v.SizeGiB, v.Zone),
 		allowedZone.unless(slices.Contains(pvc.Zones, v.Zone), "it is in %s, and not in %v", v.Zone, pvc.Zones),
+		l.checkRestored(pvc),
 	)
 }
 
@@ -114,9 +125,15 @@ func (l *lifecycle) expand(ctx context.Context) error {
 }
 
 func (l *lifecycle) delete(ctx context.Context) error {
-	return l.perform(ctx, l.controllerOperation("delete", testbed.Client.Delete, func(pvc *testbed.PVC) error {
+	name := "delete"
+	if l.isProtected() {
+		name = "protected delete"
+	}
+	checkProtected, stop := l.watchDeletion()
+	defer stop()
+	return l.perform(ctx, l.controllerOperation(name, testbed.Client.Delete, func(pvc *testbed.PVC) error {
 		v := l.actual(pvc)
-		return trueSuccess.unless(!exists(v), "deleted, and it is %s", v.State)
+		return cmp.Or(trueSuccess.unless(!exists(v), "deleted, and it is %s", v.State), checkProtected())
 	}))
 }
 
