@@ -65,10 +65,19 @@ func (f *faultProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !isRead && f.rng.oneIn(30):
 		f.counters.add(faults, "slow request")
 		time.Sleep(f.rng.upTo(consistencyWindow))
-	case f.rng.oneIn(30):
+	case f.rng.oneIn(30) || (isRare(r.Form) && f.rng.oneIn(8)):
 		f.injectFault(cloud, r.Form)
 	}
 	cloud.handler.ServeHTTP(w, r)
+}
+
+// isRare picks the requests of which a short campaign makes too few to meet the usual rate of faults.
+func isRare(form url.Values) bool {
+	return form.Get("Action") == "CopySnapshot" || asksForFinalSnapshot(form)
+}
+
+func asksForFinalSnapshot(form url.Values) bool {
+	return form.Get("Action") == "CreateSnapshot" && strings.Contains(form.Encode(), url.QueryEscape(retentionTag))
 }
 
 func (f *faultProxy) fail(w http.ResponseWriter, fault string, status int, code string) {
@@ -86,7 +95,7 @@ func (f *faultProxy) injectFault(cloud *simulator, form url.Values) {
 		fault.Kind, name = sim.EmptyPage, "empty page"
 	case action == "CreateVolume" && f.rng.oneIn(2):
 		fault.Kind, fault.Code, name = sim.Refuse, "InsufficientVolumeCapacity", "zone out of capacity"
-	case action == "CreateSnapshot" && strings.Contains(form.Encode(), url.QueryEscape(retentionTag)):
+	case asksForFinalSnapshot(form):
 		fault.Kind, name = sim.Break, "final snapshot failed"
 	case action == "CopySnapshot":
 		name = "copy failed"

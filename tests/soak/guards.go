@@ -36,6 +36,11 @@ func guards() map[string]guard {
 			"pkg/cloud/ebs/detach_states.go", "s == detachInProgress && !r.mayPredateAttachment:", "s == detachInProgress, s == detachAccepted:",
 			[]promise{trueSuccess},
 		},
+		"copy-completion": {"pkg/cloud/ebs/snapshot_copy.go", "case best.Pending:", "case best == nil:", []promise{trueSuccess}},
+		"final-snapshot-completion": {
+			"pkg/cloud/ebs/snapshot_final.go", "snapshot.Pending; {", "snapshot.Pending; { return nil;",
+			[]promise{protected},
+		},
 	}
 }
 
