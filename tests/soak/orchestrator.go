@@ -50,8 +50,8 @@ type lifecycle struct {
 	original string
 	// busy holds the processes whose last call was interrupted, and that may still be working on it.
 	busy map[*process]bool
-	// attached and detached are when the last such operation ended.
-	attached, detached time.Time
+	// created, attached and detached are when the last such operation ended.
+	created, attached, detached time.Time
 
 	mu      sync.Mutex
 	journal []string

@@ -58,6 +58,7 @@ func (l *lifecycle) create(ctx context.Context, mayGiveUp bool) error {
 	}
 	succeeded := func() bool { return l.pvc.ID != "" }
 	op.givesUp = func(failure error, alone bool) bool { return mayGiveUp && alone && isFinal(failure) && !succeeded() }
+	defer func() { l.created = time.Now() }()
 	return l.perform(ctx, op)
 }
 
@@ -128,6 +129,8 @@ func (l *lifecycle) delete(ctx context.Context) error {
 	name := "delete"
 	if l.isProtected() {
 		name = "protected delete"
+		// Within the consistency window, another controller's read can miss the volume, and so its tag.
+		pause(ctx, time.Until(l.created.Add(consistencyWindow)))
 	}
 	checkProtected, stop := l.watchDeletion()
 	defer stop()
