@@ -36,7 +36,7 @@ func (c *Cloud) copySnapshot(r *request) (reply, *apiError) {
 		return nil, apiErrorf("InternalError", "The snapshot's bytes could not be copied: %v", err)
 	}
 	c.baseCopy(s, source)
-	s.Next = c.step(r, c.config.Timing.Snapshot, cmp.Or(source.Tag("CSIVolumeSnapshotName"), s.ID))
+	s.Next = c.step(r, cmp.Or(c.config.Timing.SnapshotCopy, c.config.Timing.Snapshot), cmp.Or(source.Tag("CSIVolumeSnapshotName"), s.ID))
 	c.snapshots[s.ID] = s
 	c.commitSnapshot(s)
 	c.settleSnapshot(s)

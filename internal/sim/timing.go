@@ -18,6 +18,8 @@ type Timing struct {
 	Create, Delete, Attach, Detach, Modify, Optimize Span
 	// Snapshot is the time spent pending, and Initialize the time that a restore or copy takes to fill.
 	Snapshot, Initialize Span
+	// SnapshotCopy is the time that a snapshot's copy spends pending. The zero value means Snapshot.
+	SnapshotCopy Span
 	// SnapshotGap is the minimum time between two snapshots of one volume.
 	SnapshotGap time.Duration
 	// Read and Mutation are round trips. The request takes effect half-way.
@@ -44,7 +46,7 @@ func Realistic() Timing {
 
 // Scaled multiplies the time that each state lasts. Round trips stay as they are.
 func (t Timing) Scaled(factor float64) Timing {
-	for _, span := range []*Span{&t.Create, &t.Delete, &t.Attach, &t.Detach, &t.Modify, &t.Optimize, &t.Snapshot, &t.Initialize} {
+	for _, span := range []*Span{&t.Create, &t.Delete, &t.Attach, &t.Detach, &t.Modify, &t.Optimize, &t.Snapshot, &t.Initialize, &t.SnapshotCopy} {
 		span.Median = time.Duration(float64(span.Median) * factor)
 	}
 	return t

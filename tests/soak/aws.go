@@ -136,7 +136,8 @@ func (a *aws) config() sim.Config {
 		CopyLimit: copyLimit, CopyNeedsSource: true,
 		Timing: sim.Timing{
 			Create: span, Delete: span, Attach: span, Detach: span, Modify: span, Optimize: span, Snapshot: span, Initialize: span,
-			Read: 4 * time.Millisecond, Mutation: 8 * time.Millisecond,
+			SnapshotCopy: sim.Span{Median: consistencyWindow, Sigma: 0.7},
+			Read:         4 * time.Millisecond, Mutation: 8 * time.Millisecond,
 		},
 	}
 	if a.worstCase {
