@@ -26,28 +26,29 @@ type Client interface {
 	Delete(ctx context.Context, id cloud.SnapshotID) (locked bool, err error)
 	// GetVolume is cloud.Volumes', except that it also waits for a volume that the previous controller has just created.
 	GetVolume(ctx context.Context, id cloud.VolumeID) (cloud.Volume, error)
-	// TakeFinal returns once a detached volume has a complete, recent snapshot of spec's name.
-	TakeFinal(ctx context.Context, spec cloud.SnapshotSpec, retention time.Duration) error
+	// TakeFinal returns once a detached volume has a complete, recent snapshot of spec's name that started after lastAttached.
+	TakeFinal(ctx context.Context, spec cloud.SnapshotSpec, retention time.Duration, lastAttached time.Time) error
 
 	// Offer makes a complete snapshot ready to be copied. If account is set, it shares it with that account.
 	Offer(ctx context.Context, id cloud.SnapshotID, account string) error
 	// Withdraw ends that share.
 	Withdraw(ctx context.Context, id cloud.SnapshotID, account string) error
 
-	// CheckDestination fails if this backend could never take a copy. One that is only down passes.
+	// CheckDestination fails if this backend cannot take a copy: with cloud.ErrUnavailable if it is only down.
 	CheckDestination(ctx context.Context) error
 	// Copy makes this backend's copy of another's snapshot, and does not wait for it. It calls offer just before a request.
 	Copy(ctx context.Context, source *Snapshot, spec CopySpec, offer func() error) (complete bool, err error)
 	// FindCopy returns this backend's best copy of a snapshot, or nil if none is complete or pending.
 	FindCopy(ctx context.Context, source cloud.SnapshotID) (*Snapshot, error)
-	// DeleteCopies deletes them all. One that is locked is marked as expired instead.
+	// DeleteCopies deletes all that the driver made. One that is locked is marked as expired instead.
 	DeleteCopies(ctx context.Context, source cloud.SnapshotID) error
 }
 
 // Query narrows a list.
 type Query struct {
 	Namespace string
-	Expired   bool
+	// Expired leaves only the expired snapshots, and those whose CopyTo leads to other backends that may have some.
+	Expired bool
 }
 
 // CopySpec describes a copy. It is encrypted if its source is, whatever Encrypted says.
@@ -71,6 +72,8 @@ type Snapshot struct {
 	Final     bool
 	// Expires is by EC2's clock. It is zero for a snapshot that is pending, or does not expire.
 	Expires time.Time
+	// Expired is set only in a list.
+	Expired bool
 	// Tags is empty in a list.
 	Tags []cloud.Tag
 }

@@ -63,7 +63,8 @@ type controller struct {
 	// recovery is nil if Backends can neither copy snapshots nor take final ones.
 	recovery recovery.Backends
 	copying  copying
-	// attached has the time of each last attach, for the volumes that get a final snapshot.
+	outages  outages
+	// attached has when each volume that gets a final snapshot was last seen attached.
 	attached sync.Map
 }
 

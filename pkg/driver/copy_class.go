@@ -2,15 +2,21 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
-// maxDestinations fit in one tag.
-const maxDestinations = 5
+const (
+	// maxDestinations fit in one tag.
+	maxDestinations = 5
+	// destinationTimeout is the most that a destination that is down delays a snapshot.
+	destinationTimeout = 3 * time.Second
+)
 
 // copyClass is the part of a VolumeSnapshotClass that asks for copies.
 type copyClass struct {
@@ -117,9 +123,14 @@ func (c *controller) checkDestination(ctx context.Context, at cloud.Location, km
 	if parts := strings.Split(kmsKeyID, ":"); len(parts) >= 6 && parts[0] == "arn" && parts[3] != at.Region {
 		return invalid("copySnapshotDestinationKmsKeyId is a key of %.32s: give one of the destination, or an alias that each destination has", parts[3])
 	}
+	ctx, cancel := context.WithTimeout(ctx, destinationTimeout)
+	defer cancel()
 	client, err := c.recovery.Recovery(ctx, at)
-	if err != nil {
-		return err
+	if err == nil {
+		err = client.CheckDestination(ctx)
 	}
-	return client.CheckDestination(ctx)
+	if errors.Is(err, cloud.ErrUnavailable) {
+		return nil
+	}
+	return err
 }

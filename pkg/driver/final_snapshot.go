@@ -1,11 +1,9 @@
 package driver
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/zonal-csi/zonal/internal/cause"
@@ -41,7 +39,7 @@ func (c *controller) finalSnapshotTags(class volumeClass) ([]cloud.Tag, error) {
 // noteAttach outdates a final snapshot that an abandoned deletion left.
 func (c *controller) noteAttach(volume cloud.Volume) {
 	if tagSet(volume.Tags).get(recovery.FinalSnapshotTag) != "" {
-		c.attached.Store(volume.Handle.ID, strconv.FormatInt(time.Now().UnixMilli(), 10))
+		c.attached.Store(volume.Handle.ID, time.Now())
 	}
 }
 
@@ -67,6 +65,7 @@ func (c *controller) takeFinalSnapshot(ctx context.Context, volumeID string) err
 	case *retention == 0:
 		return nil
 	case len(volume.Attachments) > 0:
+		c.noteAttach(volume) // Another replica may have attached it.
 		return cause.AttachedElsewhere.Errorf(cloud.ErrPrecondition, "volume %s is still attached to %s, so its final snapshot could miss writes: "+
 			"stop the workload and let the volume detach first", id, volume.Attachments[0].Instance)
 	default:
@@ -84,17 +83,17 @@ func (c *controller) awaitFinalSnapshot(ctx context.Context, client recovery.Cli
 	if err != nil {
 		return cause.Errorf(cloud.ErrUnavailable, "cannot read its PV: %v", err)
 	}
-	// A deletion can be abandoned, and the volume used again. Its next final snapshot then needs another name.
-	// In Kubernetes that takes a new PVC.
+	// A deletion can be abandoned, and the volume used again. A new PVC shows that even after a restart.
 	name := recovery.FinalName(id)
-	attached, _ := c.attached.Load(id)
-	if lastAttach, _ := attached.(string); pvc.UID+lastAttach != "" {
-		name += "-" + cmp.Or(pvc.UID, lastAttach)
+	if pvc.UID != "" {
+		name += "-" + pvc.UID
 	}
+	attached, _ := c.attached.Load(id)
+	lastAttached, _ := attached.(time.Time)
 	tags, err := c.snapshotTags(name, snapshotTagging{})
 	if err != nil {
 		return err
 	}
 	record := func(_ context.Context, room int) ([]cloud.Tag, error) { return ifThereIsRoom(pvc.Tags(""), room), nil }
-	return client.TakeFinal(ctx, cloud.SnapshotSpec{Name: name, Source: id, Tags: tags, MoreTags: record}, retention)
+	return client.TakeFinal(ctx, cloud.SnapshotSpec{Name: name, Source: id, Tags: tags, MoreTags: record}, retention, lastAttached)
 }

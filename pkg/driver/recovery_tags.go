@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/klog/v2"
 
@@ -14,6 +15,9 @@ import (
 
 // tagsForCopies are the snapshot's tag for its destinations, and the one more that a copy has than its source.
 const tagsForCopies = 2
+
+// recordTimeout is the most that the record of a PVC delays a snapshot, for which an application may be frozen.
+const recordTimeout = 5 * time.Second
 
 // recoveryTags returns a cloud.SnapshotSpec's MoreTags. They cost reads that the caller's polls do not need.
 func (c *controller) recoveryTags(at cloud.Location, volumes []cloud.VolumeID, isGroup bool, copies copyClass) func(context.Context, int) ([]cloud.Tag, error) {
@@ -31,6 +35,8 @@ func (c *controller) recoveryTags(at cloud.Location, volumes []cloud.VolumeID, i
 			}
 			tags = append(tags, recovery.CopyTo(destinations))
 		}
+		ctx, cancel := context.WithTimeout(ctx, recordTimeout)
+		defer cancel()
 		records := make([][]cloud.Tag, len(volumes))
 		var reads sync.WaitGroup
 		for i, id := range volumes {

@@ -3,7 +3,6 @@ package driver
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"sync"
@@ -34,7 +33,7 @@ func (c *controller) copySnapshots(ctx context.Context, class snapshotClass, sna
 		return nil
 	}
 	kind := cloud.ErrNeedsAttention
-	if errors.Is(err, cloud.ErrUnavailable) || errors.Is(err, cloud.ErrPending) {
+	if isUnanswered(err) {
 		kind = cloud.ErrUnavailable
 	}
 	return cause.ReasonOf(err).Errorf(kind, "%v", err)
@@ -67,14 +66,16 @@ func (c *controller) copySnapshot(ctx context.Context, snapshot cloud.Snapshot, 
 	err = inParallel(source.CopyTo, func(at cloud.Location) error {
 		var done bool
 		account, err := c.otherAccount(ctx, source, at)
-		to, unreachable := c.recovery.Recovery(ctx, at)
-		if err = cmp.Or(err, unreachable); err == nil {
-			done, err = to.Copy(ctx, source, spec, func() error { return from.Offer(ctx, source.Handle.ID, account) })
+		if err == nil {
+			err = c.inDestination(ctx, at, func(to recovery.Client) (err error) {
+				done, err = to.Copy(ctx, source, spec, func() error { return from.Offer(ctx, source.Handle.ID, account) })
+				return err
+			})
 		}
 		mu.Lock()
 		defer mu.Unlock()
 		// A copy that is pending needs its source until it is complete.
-		mayBePending := !done && (err == nil || errors.Is(err, cloud.ErrUnavailable) || errors.Is(err, cloud.ErrPending))
+		mayBePending := !done && (err == nil || isUnanswered(err))
 		if complete = complete && done; account != "" {
 			stillShared[account] = stillShared[account] || mayBePending
 		}
@@ -124,11 +125,7 @@ func (c *controller) deleteCopies(ctx context.Context, snapshots ...cloud.Snapsh
 			return err
 		}
 		return inParallel(source.CopyTo, func(at cloud.Location) error {
-			to, err := c.recovery.Recovery(ctx, at)
-			if err == nil {
-				err = to.DeleteCopies(ctx, handle.ID)
-			}
-			if err != nil {
+			if err := c.inDestination(ctx, at, func(to recovery.Client) error { return to.DeleteCopies(ctx, handle.ID) }); err != nil {
 				return fmt.Errorf("snapshot %s is kept until its copy in %s is deleted; to leave the copy, remove the snapshot's tag %s: %w", handle, at, recovery.CopyToTag, err)
 			}
 			// The snapshot may be locked, and stay. But a controller that never could share it must still delete it.

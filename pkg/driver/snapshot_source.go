@@ -12,7 +12,7 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
-// sourceTimeout is how long GetSnapshot waits for another region before it looks for a copy.
+// sourceTimeout is how long to wait for one backend's snapshot or copy, if another backend's might do.
 const sourceTimeout = 10 * time.Second
 
 // applySnapshotSource restores in the first choice's backend if that has a copy. Then it does not call the snapshot's
@@ -29,10 +29,14 @@ func (c *controller) applySnapshotSource(ctx context.Context, req *createRequest
 			others = append(others, at)
 		}
 	}
+	lookupCtx, cancel := ctx, func() {}
 	if len(near.candidates) > 0 { // The snapshot's own backend comes before any but the first choice.
 		others = slices.DeleteFunc(others, func(at cloud.Location) bool { return at != where.candidates[0].Location() })
+		lookupCtx, cancel = context.WithTimeout(ctx, sourceTimeout)
 	}
-	if used, err := c.applyCopy(ctx, req, where, others); used || err != nil {
+	defer cancel()
+	// A first choice that is down may have the volume already, unless the snapshot was never copied.
+	if used, err := c.applyCopy(lookupCtx, req, where, others); used || err != nil && (len(near.candidates) == 0 || c.mayHaveCopies(ctx, handle)) {
 		return err
 	}
 
@@ -56,6 +60,11 @@ func (c *controller) applySnapshotSource(ctx context.Context, req *createRequest
 	}
 	*where, req.emptySource = near, snapshot.Empty
 	return req.raiseSizeTo(snapshot.Size, "snapshot "+handle.String())
+}
+
+func (c *controller) mayHaveCopies(ctx context.Context, handle cloud.SnapshotHandle) bool {
+	_, source, _ := c.readSource(ctx, handle)
+	return source == nil || len(source.CopyTo) > 0
 }
 
 // applyCopy uses the first of the backends that has a copy. Only the very first must answer.

@@ -78,6 +78,15 @@ func (w *world) firstError(o *snapshotRequest) (err error) {
 	return err
 }
 
+// newShareableRequest is for a new volume under a customer managed key.
+func (w *world) newShareableRequest(backends string) *snapshotRequest {
+	w.t.Helper()
+	pvc := testbed.NewPVC("data", zoneA)
+	pvc.Parameters = map[string]string{"kmsKeyId": homeKey}
+	testutil.NoError(w.t, w.Create(w.ctx(), pvc))
+	return &snapshotRequest{name: "nightly", source: pvc.ID, class: map[string]string{"copySnapshotToBackend": backends}}
+}
+
 func (w *world) setRegionDown(region string, down bool) {
 	testutil.NoError(w.t, w.cloud.SetRegionDown(region, down))
 }
@@ -261,15 +270,52 @@ func TestDestinationThatIsDownDelaysOnlyTheCopyAndTheDeletion(t *testing.T) {
 	})
 }
 
+func TestDestinationThatHangsHoldsUpOneCallAndNotEach(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		o := w.newSnapshotRequest("nightly", toFarRegion())
+		w.inject(sim.Fault{Action: "*", Region: farRegion, Kind: sim.Delay, Delay: sim.Duration(10 * time.Minute)})
+		if w.firstError(o) == nil {
+			t.Fatal("no error")
+		}
+		testutil.NoError(t, o.ask(w.ctx(), w.Client))
+		w.expect(o.ask(w.ctx(), w.Client), codes.Unavailable, "has just failed")
+		w.expect(o.remove(w.ctx(), w.Client), codes.Unavailable, "has just failed", "remove the snapshot's tag")
+		w.cloud.ClearFaults()
+		time.Sleep(10 * time.Minute)
+		w.pollSnapshot(w.Client, o)
+		w.soleCopy()
+	})
+}
+
+// An outage of a region takes its STS along.
+func TestSnapshotIsTakenWhileTheDestinationsSTSIsDown(t *testing.T) {
+	t.Parallel()
+	const withKeys = `
+lender:
+  region: us-east-1
+  account: "444455556666"
+  credentials: {accessKeyId: lender-key, secretAccessKey: dummy}
+`
+	for action, backends := range map[string]string{"AssumeRole": lenderBackend, "GetCallerIdentity": withKeys} {
+		inWorld(t, threeAccounts(), func(w *world) {
+			o := w.newShareableRequest("lender")
+			w.refuse(action, "InternalFailure")
+			controller := w.newController(newBackendsFile(t, backends).option)
+			testutil.NoError(t, o.ask(w.ctx(), controller))
+			w.cloud.ClearFaults()
+			w.pollSnapshot(controller, o)
+			w.soleCopy()
+		})
+	}
+}
+
 func TestCopyInAnotherAccountLeavesNoShare(t *testing.T) {
 	t.Parallel()
 	config := staleReads(threeAccounts())
 	config.CopyNeedsSource, config.Policy = true, shippedPolicies(t, "policy.json", "snapshot-copies-policy.json")
 	inWorld(t, config, func(w *world) {
-		pvc := testbed.NewPVC("data", zoneA)
-		pvc.Parameters = map[string]string{"kmsKeyId": homeKey}
-		testutil.NoError(t, w.Create(w.ctx(), pvc))
-		o := &snapshotRequest{name: "nightly", source: pvc.ID, class: map[string]string{"copySnapshotToBackend": "Partner, lender"}}
+		o := w.newShareableRequest("Partner, lender")
 		w.pollSnapshot(w.Client, o)
 		var accounts []string
 		for _, s := range w.cloud.Snapshots() {
@@ -315,6 +361,38 @@ func TestLockedCopyOutlivesItsSourceUntilItIsPruned(t *testing.T) {
 		time.Sleep(time.Hour)
 		w.recoverable(prune)
 		w.expectSnapshotsInTheEnd(0)
+	})
+}
+
+func TestPruneFollowsOtherSnapshotsToTheirDestination(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		old := w.newSnapshotRequest("old", map[string]string{"copySnapshotToRegion": farRegion, "lockMode": "compliance", "lockDuration": "1"})
+		w.pollSnapshot(w.Client, old)
+		time.Sleep(24*time.Hour + 5*time.Minute)
+		testutil.NoError(t, old.remove(w.ctx(), w.Client))
+		w.pollSnapshot(w.Client, &snapshotRequest{name: "new", source: old.source, class: toFarRegion()})
+		time.Sleep(time.Hour)
+		if got := w.recoverable(inventory.RecoveryRequest{Prune: &inventory.Prune{}}); len(got) != 1 || got[0].Original != old.GetSnapshotId() {
+			t.Errorf("pruned %+v", got)
+		}
+		w.expectSnapshotsInTheEnd(2)
+	})
+}
+
+func TestFirstChoiceThatIsDownStopsOnlyTheRestoreOfACopiedSnapshot(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		copied := w.newSnapshotRequest("copied", toFarRegion())
+		plain := &snapshotRequest{name: "plain", source: copied.source}
+		w.pollSnapshot(w.Client, copied)
+		w.pollSnapshot(w.Client, plain)
+		w.inject(sim.Fault{Action: "*", Region: farRegion, Kind: sim.Delay, Delay: sim.Duration(10 * time.Minute)})
+		testutil.NoError(t, w.Create(w.ctx(), restoreOf(plain.GetSnapshotId(), "of plain", farZone, zoneA)))
+		if err := w.Create(w.ctx(), restoreOf(copied.GetSnapshotId(), "of copied", farZone, zoneA)); err == nil {
+			t.Error("restored, although the first choice may have the volume")
+		}
+		w.expectVolumes(2)
 	})
 }
 
@@ -374,17 +452,36 @@ func TestRestoreIsIdempotentAsItsCopyComesAndGoes(t *testing.T) {
 	})
 }
 
+// copyWithTags is another program's copy, in the same region.
+func (w *world) copyWithTags(s sim.Snapshot) {
+	w.t.Helper()
+	tags := types.TagSpecification{ResourceType: types.ResourceTypeSnapshot}
+	for _, tag := range s.Tags {
+		tags.Tags = append(tags.Tags, types.Tag{Key: &tag.Key, Value: &tag.Value})
+	}
+	in := &ec2.CopySnapshotInput{SourceRegion: &s.Region, SourceSnapshotId: &s.ID, TagSpecifications: []types.TagSpecification{tags}}
+	_, err := w.ec2().CopySnapshot(w.ctx(), in, func(o *ec2.Options) { o.Region = s.Region })
+	testutil.NoError(w.t, err)
+}
+
+func TestAnotherProgramsCopyOfACopyIsNotDeleted(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		o := w.newSnapshotRequest("nightly", toFarRegion())
+		w.pollSnapshot(w.Client, o)
+		w.copyWithTags(w.soleCopy())
+		time.Sleep(time.Minute)
+		testutil.NoError(t, o.remove(w.ctx(), w.Client))
+		w.expectSnapshotsInTheEnd(1)
+	})
+}
+
 func TestAnotherProgramsCopyIsNoDuplicate(t *testing.T) {
 	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {
 		o := w.newSnapshotRequest("nightly", nil)
 		w.pollSnapshot(w.Client, o)
-		tags := types.TagSpecification{ResourceType: types.ResourceTypeSnapshot}
-		for _, tag := range w.soleSnapshot().Tags {
-			tags.Tags = append(tags.Tags, types.Tag{Key: &tag.Key, Value: &tag.Value})
-		}
-		_, err := w.ec2().CopySnapshot(w.ctx(), &ec2.CopySnapshotInput{SourceRegion: new(homeRegion), SourceSnapshotId: new(o.GetSnapshotId()), TagSpecifications: []types.TagSpecification{tags}})
-		testutil.NoError(t, err)
+		w.copyWithTags(w.soleSnapshot())
 		testutil.NoError(t, o.ask(w.ctx(), w.newController()))
 		testutil.NoError(t, o.remove(w.ctx(), w.Client))
 		w.expectSnapshotsInTheEnd(1)

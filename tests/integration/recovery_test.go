@@ -186,6 +186,60 @@ func TestFinalSnapshotOfAnAbandonedDeletionDoesNotCount(t *testing.T) {
 	}
 }
 
+// A second PV rescues the volume, while the first one's deletion is still being retried.
+func TestFinalSnapshotFromBeforeARescueDoesNotCount(t *testing.T) {
+	t.Parallel()
+	for _, byAnotherReplica := range []bool{false, true} {
+		inWorld(t, sim.Config{}, func(w *world) {
+			pvc, attacher := w.protected("7d"), w.Client
+			w.inject(sim.Fault{Action: "CreateSnapshot", Kind: sim.Stall})
+			w.expect(w.Delete(w.ctx(), pvc), codes.DeadlineExceeded)
+			if byAnotherReplica {
+				attacher = w.newController()
+			}
+			testutil.NoError(t, attacher.Attach(w.ctx(), pvc, nodeA))
+			if time.Sleep(consistencyWindow); byAnotherReplica {
+				w.expect(w.Delete(w.ctx(), pvc), codes.FailedPrecondition, "still attached")
+			}
+			testutil.NoError(t, attacher.Detach(w.ctx(), pvc, nodeA))
+			time.Sleep(consistencyWindow)
+			w.cloud.ClearFaults()
+			if w.deleteInTheEnd(pvc); len(w.cloud.Snapshots()) != 2 {
+				t.Errorf("by another replica: %t: left %+v", byAnotherReplica, w.cloud.Snapshots())
+			}
+		}, withPVC(func(recovery.PVQuery) (*recovery.PVC, error) {
+			return &recovery.PVC{Namespace: "db", Name: "data", UID: "1"}, nil
+		}))
+	}
+}
+
+func TestRestartMakesNoSecondFinalSnapshot(t *testing.T) {
+	t.Parallel()
+	inWorld(t, staleReads(sim.Config{}), func(w *world) {
+		pvc := w.protected("7d")
+		testutil.NoError(t, w.Attach(w.ctx(), pvc, nodeA))
+		testutil.NoError(t, w.Detach(w.ctx(), pvc, nodeA))
+		time.Sleep(consistencyWindow)
+		w.inject(sim.Fault{Action: "CreateSnapshot", Kind: sim.Stall})
+		for range 2 {
+			w.expect(w.Delete(w.ctx(), pvc), codes.DeadlineExceeded)
+		}
+		w.cloud.ClearFaults()
+		w.Client = w.newController()
+		w.deleteInTheEnd(pvc)
+		w.soleSnapshot()
+	})
+}
+
+func TestSnapshotDoesNotWaitLongForItsRecord(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		o := w.newSnapshotRequest("nightly", nil)
+		w.inject(sim.Fault{Action: "DescribeVolumes", Kind: sim.Delay, Delay: sim.Duration(5 * time.Minute)})
+		testutil.NoError(t, o.ask(w.within(20*time.Second), w.Client))
+	})
+}
+
 func TestFinalSnapshotHasTheTimeOfItsData(t *testing.T) {
 	t.Parallel()
 	released := time.Date(1999, 12, 1, 0, 0, 0, 0, time.UTC)

@@ -38,7 +38,7 @@ func (c Collector) recovery(ctx context.Context, request inventory.RecoveryReque
 		for i, snapshots := range found {
 			for _, s := range snapshots {
 				// Two backends can reach one account.
-				if id := string(s.Handle.ID); !seen[id] && s.Source.ID != recovery.DummyVolume {
+				if id := string(s.Handle.ID); !seen[id] && s.Source.ID != recovery.DummyVolume && (request.Prune == nil || s.Expired) {
 					seen[id], answer.Snapshots = true, append(answer.Snapshots, recoverySnapshotOf(s, backendOf(next[i]).Name))
 				}
 				for _, at := range s.CopyTo {

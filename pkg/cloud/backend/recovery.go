@@ -22,5 +22,8 @@ func (r *Registry) LocationOf(ctx context.Context, name string) (cloud.Location,
 	if err != nil {
 		return cloud.Location{}, err
 	}
+	if b.Account != "" && !b.Ambient() { // Its STS may be down. Each connection verifies the account.
+		return cloud.Location{Account: b.Account, Region: b.Region}, nil
+	}
 	return r.locate(ctx, b)
 }

@@ -45,7 +45,7 @@ func recoverable(s *resource.Snapshot, region string) *recovery.Snapshot {
 		r.GroupID, r.GroupSize = s.GroupTags.ID, len(s.GroupTags.Sources)
 	}
 	// The tag alone is not enough, since other programs copy tags.
-	if r.Retention != nil && !s.Pending && (r.Final || r.CopyOf != "") {
+	if r.Retention != nil && !s.Pending && (r.Final || isOwnCopy(s)) {
 		r.Expires = cmp.Or(s.CompletionTime, s.Started).Add(*r.Retention)
 	}
 	return r
@@ -68,15 +68,15 @@ func (f fetcher) recoverable(ctx context.Context, queries []recovery.Query) (map
 	for _, query := range queries {
 		in := &ec2.DescribeSnapshotsInput{Filters: literalFilter("tag-key", recovery.DriverTag), OwnerIds: []string{"self"}, MaxResults: aws.Int32(snapshotPageSize)}
 		if query.Expired {
-			in.Filters = literalFilter("tag-key", recovery.RetentionTag)
+			in.Filters = literalFilter("tag-key", recovery.RetentionTag, recovery.CopyToTag)
 		}
 		seen := map[cloud.SnapshotID]bool{}
 		failure := f.ec2.DescribeSnapshots.EachPage(ctx, in, &in.NextToken, func(out *ec2.DescribeSnapshotsOutput) *string {
 			for i := range out.Snapshots {
 				s := recoverable(resource.SnapshotOf(f.prefix, &out.Snapshots[i]), f.region)
 				inNamespace := query.Namespace == "" || s.PVC != nil && s.PVC.Namespace == query.Namespace
-				expired := !s.Expires.IsZero() && s.Expires.Before(f.ec2.Now())
-				if s.Tags = nil; inNamespace && (expired || !query.Expired) && !seen[s.Handle.ID] {
+				s.Expired = !s.Expires.IsZero() && s.Expires.Before(f.ec2.Now())
+				if s.Tags = nil; inNamespace && (!query.Expired || s.Expired || len(s.CopyTo) > 0) && !seen[s.Handle.ID] {
 					found[query], seen[s.Handle.ID] = append(found[query], *s), true
 				}
 			}

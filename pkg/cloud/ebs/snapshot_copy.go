@@ -23,19 +23,14 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/resource"
 )
 
-// destinationTimeout is the most that a destination that is down delays a snapshot.
-const destinationTimeout = 3 * time.Second
-
 // CheckDestination catches a mistyped region. Its snapshots could be neither copied nor deleted.
 func (r recoveryClient) CheckDestination(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, destinationTimeout)
-	defer cancel()
 	_, err := r.Zones(ctx, isAnyZone)
 	switch failure, _ := errors.AsType[*ec2call.Error](err); {
 	case failure != nil && failure.NoSuchHost && !r.Answered():
 		return cause.Errorf(cloud.ErrInvalid, "EC2 has no endpoint in %s: check the region's name", r.region)
-	case errors.Is(err, cloud.ErrUnavailable):
-		return nil
+	case failure != nil && failure.STSDown: // A role is assumed in its backend's region.
+		return cause.Errorf(cloud.ErrUnavailable, "%v", err)
 	}
 	return err
 }
@@ -80,6 +75,11 @@ func (r recoveryClient) Copy(ctx context.Context, source *recovery.Snapshot, spe
 
 func isUsable(s *resource.Snapshot) bool  { return !s.Failed }
 func isPending(s *resource.Snapshot) bool { return s.Pending }
+
+// isOwnCopy is false for a copy that somebody made of the driver's, with its tags.
+func isOwnCopy(s *resource.Snapshot) bool {
+	return recovery.TagValue(s.Tags, recovery.CopyOfTag) != "" && strings.HasPrefix(s.Description, descriptionStart)
+}
 
 // readCopies returns a read that shows a copy that is enough, or else one that began too late to miss any request.
 func (r recoveryClient) readCopies(
@@ -172,6 +172,9 @@ func (r recoveryClient) FindCopy(ctx context.Context, source cloud.SnapshotID) (
 func (r recoveryClient) DeleteCopies(ctx context.Context, source cloud.SnapshotID) error {
 	copies, err := r.readCopies(ctx, r.read.copiesOf, string(source), func(*resource.Snapshot) bool { return false })
 	for _, s := range copies {
+		if !isOwnCopy(s) {
+			continue
+		}
 		locked, failure := r.Delete(ctx, s.Handle.ID)
 		if locked {
 			failure = r.markExpired(ctx, s.Handle)

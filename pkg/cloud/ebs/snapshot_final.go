@@ -33,7 +33,7 @@ func (r recoveryClient) GetVolume(ctx context.Context, id cloud.VolumeID) (cloud
 
 // TakeFinal follows a snapshot that is too old with another, which is incremental, and named after it. The old one
 // is left to expire: if it were deleted, a stale read could still show it as complete.
-func (r recoveryClient) TakeFinal(ctx context.Context, spec cloud.SnapshotSpec, retention time.Duration) error {
+func (r recoveryClient) TakeFinal(ctx context.Context, spec cloud.SnapshotSpec, retention time.Duration, lastAttached time.Time) error {
 	spec.Tags = append(slices.Clip(spec.Tags), cloud.Tag{Key: recovery.RetentionTag, Value: recovery.FormatRetention(retention)})
 	for {
 		snapshot, isRecent, err := r.findOrCreate(ctx, spec)
@@ -44,6 +44,8 @@ func (r recoveryClient) TakeFinal(ctx context.Context, spec cloud.SnapshotSpec, 
 			return err
 		}
 		id := snapshot.Handle.ID
+		// EC2's clock is known only to the second.
+		missesWrites := !isRecent && !lastAttached.IsZero() && snapshot.Started.Add(-time.Second).Before(r.ec2.Now().Add(-time.Since(lastAttached)))
 		for next := r.read.snapshot.PollLater(ctx, id); snapshot.Pending; {
 			percent := snapshot.Percent
 			isRecent = true
@@ -60,7 +62,7 @@ func (r recoveryClient) TakeFinal(ctx context.Context, spec cloud.SnapshotSpec, 
 		case snapshot.Failed:
 			return errors.Join(cause.Errorf(cloud.ErrUnavailable, "snapshot %s failed (%s); a retry takes another", id, cmp.Or(snapshot.Failure, "no reason given")),
 				r.DeleteSnapshot(ctx, id))
-		case snapshot.Ready && (isRecent || age < min(finalSnapshotMaxAge, retention/2)):
+		case snapshot.Ready && !missesWrites && (isRecent || age < min(finalSnapshotMaxAge, retention/2)):
 			return nil
 		}
 		spec.Name = recovery.FinalName(spec.Source) + "-after-" + string(id)

@@ -68,5 +68,5 @@ func (a *Access) checkCredentials(ctx context.Context, action string) *Error {
 	}
 	return &Error{Action: action, Message: "no AWS credentials: " + WithoutSecrets(err), meaning: meaning{
 		cloud.ErrUnauthenticated, credentialsReason(err), a.CredentialsAdvice,
-	}}
+	}, STSDown: Classify("AssumeRole", err).Transient}
 }

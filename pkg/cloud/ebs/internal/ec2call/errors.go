@@ -31,7 +31,9 @@ type Error struct {
 	Uncertain bool
 	// NoSuchHost is set if DNS says that the endpoint does not exist.
 	NoSuchHost bool
-	unsent     bool
+	// STSDown is set if there are no credentials because their source did not answer.
+	STSDown bool
+	unsent  bool
 }
 
 // meaning is what an error code means to the driver's callers.

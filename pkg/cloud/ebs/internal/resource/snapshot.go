@@ -28,6 +28,8 @@ type Snapshot struct {
 	Owner           ownership.Owner
 	GroupTags       GroupTags
 	Pending, IsCopy bool
+	// Description is set only for a copy.
+	Description string
 	// CompletionTime is zero where EC2 does not give it.
 	CompletionTime time.Time
 }
@@ -57,7 +59,7 @@ func SnapshotOf(prefix cloud.Location, from *types.Snapshot) *Snapshot {
 		if source, err := cloud.ParseHandle(recovery.TagValue(tags, recovery.SourceVolumeTag)); err == nil {
 			s.Source = source
 		}
-		s.Name, s.GroupTags.Name, s.IsCopy = "", "", true
+		s.Name, s.GroupTags.Name, s.IsCopy, s.Description = "", "", true, aws.ToString(from.Description)
 		return s
 	}
 	// A snapshot of a volume that was not asked for has the group's tags, but is not a member.
