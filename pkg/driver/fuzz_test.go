@@ -125,7 +125,10 @@ func FuzzSnapshotClass(f *testing.F) {
 
 func FuzzGroupClass(f *testing.F) {
 	c := newController(Config{Controller: &ControllerConfig{}})
-	fuzzClass(f, func(given parameters) (cloud.SnapshotSpec, error) { return c.memberSpec("group", given) }, func(t *testing.T, spec cloud.SnapshotSpec) {
+	fuzzClass(f, func(given parameters) (cloud.SnapshotSpec, error) {
+		spec, _, err := c.memberSpec("group", given)
+		return spec, err
+	}, func(t *testing.T, spec cloud.SnapshotSpec) {
 		t.Helper()
 		expectValidLock(t, spec.Lock)
 		if len(spec.Tags) >= 50 || spec.Tags[0] != (cloud.Tag{Key: "ebs.csi.aws.com/cluster", Value: "true"}) {

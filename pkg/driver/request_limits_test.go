@@ -124,7 +124,7 @@ func TestGroupWithTooManyTagsIsRejected(t *testing.T) {
 	for key, name := range numbered(maxTags, "tagSpecification_", "key") {
 		class[key] = name + "=v"
 	}
-	_, err := tagging(t, "", false).memberSpec("group", class)
+	_, _, err := tagging(t, "", false).memberSpec("group", class)
 	expectCode(t, err, codes.InvalidArgument, "EC2 takes 50")
 }
 
