@@ -18,6 +18,9 @@ type Request struct {
 	SnapshotsOf []string `json:"snapshotsOf,omitempty"`
 	// Instances are read after the request arrives, and never from a cache.
 	Instances []InstanceRef `json:"instances,omitempty"`
+	// Destination and Copies are each asked for alone. The report then has only Destination, or only the snapshots.
+	Destination *DestinationRequest `json:"destination,omitempty"`
+	Copies      *CopiesRequest      `json:"copies,omitempty"`
 	// Recovery lists snapshots by their tags alone.
 	Recovery *RecoveryRequest `json:"recovery,omitempty"`
 }
@@ -41,6 +44,8 @@ type Report struct {
 	SnapshotsError string     `json:"snapshotsError,omitempty"`
 	// Instances has one for each of the request's, in their order. An older controller gives none.
 	Instances []Instance `json:"instances,omitempty"`
+	// Destination is nil unless it was asked for, or if the controller is too old to answer.
+	Destination *Destination `json:"destination,omitempty"`
 	// Recovery is nil unless it was asked for, or if the controller is too old to answer.
 	Recovery *Recovery `json:"recovery,omitempty"`
 }
@@ -80,6 +85,8 @@ type Snapshot struct {
 	Ready   bool  `json:"ready,omitempty"`
 	// Failure is set, to EC2's reason if it gives one, for a snapshot in the error state.
 	Failure string `json:"failure,omitempty"`
+	// CopyOf is set for one of Request.Copies, to its source's id. Source, Group and Started are then the source's.
+	CopyOf string `json:"copyOf,omitempty"`
 }
 
 // Backend is one region under one identity.

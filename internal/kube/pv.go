@@ -19,7 +19,8 @@ const volumePolicyAnnotation = "zonal-csi.github.io/volume-policy"
 
 // persistentVolume holds the fields that the driver reads.
 type persistentVolume struct {
-	Spec struct {
+	Metadata struct{ Labels, Annotations map[string]string }
+	Spec     struct {
 		ClaimRef                  *struct{ Namespace, Name, UID string }
 		Capacity                  struct{ Storage string }
 		AccessModes               []string
@@ -37,7 +38,7 @@ type persistentVolume struct {
 // isOf needs a PVC too, since there can be a second PV of the volume that has none yet.
 func (pv *persistentVolume) isOf(volume cloud.VolumeID) bool {
 	handle := strings.ToLower(strings.TrimSpace(pv.Spec.CSI.VolumeHandle + pv.Spec.AWSElasticBlockStore.VolumeID))
-	return pv.Spec.ClaimRef != nil && handle[strings.LastIndex(handle, "/")+1:] == string(volume)
+	return pv.Spec.ClaimRef != nil && pv.Metadata.Labels[moveTemporaryLabel] == "" && handle[strings.LastIndex(handle, "/")+1:] == string(volume)
 }
 
 // PVCOf describes a volume's PVC by its PV, which outlives the PVC. It returns nil if no PV refers to the volume,
@@ -57,8 +58,13 @@ func (c *Client) PVCOf(ctx context.Context, query recovery.PVQuery) (*recovery.P
 		Namespace: spec.ClaimRef.Namespace, Name: spec.ClaimRef.Name, UID: spec.ClaimRef.UID, StorageClass: spec.StorageClassName, Size: spec.Capacity.Storage,
 		VolumeMode: spec.VolumeMode, AccessModes: spec.AccessModes, Filesystem: spec.CSI.FSType + spec.AWSElasticBlockStore.FSType, AttributesClass: spec.VolumeAttributesClassName,
 	}
-	if pv.Status.Phase != "Bound" {
+	if pvc.Discarded = pv.isDiscardedByMove(); pv.Status.Phase != "Bound" {
 		pvc.Released = pv.Status.LastPhaseTransitionTime
+	}
+	if move := pv.fencedBy(); move != nil {
+		pvc.Namespace, pvc.Name, pvc.Released = move.Claim.Metadata.Namespace, move.Claim.Metadata.Name, cmp.Or(move.FencedAt, pvc.Released)
+	}
+	if pv.Status.Phase != "Bound" {
 		return pvc, nil
 	}
 	_, annotations, err := c.ClaimMetadata(ctx, pvc.Namespace, pvc.Name)

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,14 +21,11 @@ func (m *Move) latestSnapshots(ctx context.Context) (chosen []inventory.Snapshot
 	for _, v := range m.movers {
 		handles = append(handles, v.handle)
 	}
-	report, err := m.engine.Inventory(ctx, inventory.Request{SnapshotsOf: handles})
-	if err == nil && report.SnapshotsError != "" {
-		err = fmt.Errorf("cannot list the snapshots: %s", report.SnapshotsError)
-	}
+	snapshots, err := m.restorable(ctx)
 	if err != nil {
-		return nil, false, err
+		return nil, false, fmt.Errorf("cannot list the snapshots: %w", err)
 	}
-	ready := slices.DeleteFunc(report.Snapshots, func(s inventory.Snapshot) bool { return !s.Ready })
+	ready := slices.DeleteFunc(snapshots, func(s inventory.Snapshot) bool { return !s.Ready })
 	slices.SortFunc(ready, func(a, b inventory.Snapshot) int { return b.Started.Compare(a.Started) })
 	newest := func(match func(inventory.Snapshot) bool) (found []inventory.Snapshot) {
 		for _, handle := range handles {
@@ -49,9 +47,40 @@ func (m *Move) latestSnapshots(ctx context.Context) (chosen []inventory.Snapshot
 		missing := slices.IndexFunc(handles, func(handle string) bool {
 			return !slices.ContainsFunc(chosen, func(s inventory.Snapshot) bool { return s.Source == handle })
 		})
+		if to := m.movers[missing].record.Elsewhere; to != nil {
+			return nil, false, permanent("volume %s has no snapshot with a completed copy in %s", handles[missing], to)
+		}
 		return nil, false, permanent("volume %s has no completed snapshot", handles[missing])
 	}
 	return chosen, false, nil
+}
+
+// restorable returns the volumes' snapshots or, for one that leaves its backend, their copies in the destination.
+func (m *Move) restorable(ctx context.Context) (snapshots []inventory.Snapshot, err error) {
+	var staying []string
+	for _, v := range m.movers {
+		if v.record.Elsewhere == nil {
+			staying = append(staying, v.handle)
+			continue
+		}
+		copies, err := v.copies(ctx)
+		if snapshots = append(snapshots, copies...); err != nil {
+			return nil, err
+		}
+	}
+	if len(staying) == 0 {
+		return snapshots, nil
+	}
+	found, err := m.engine.listSnapshots(ctx, inventory.Request{SnapshotsOf: staying})
+	return append(snapshots, found...), err
+}
+
+func (e *Engine) listSnapshots(ctx context.Context, request inventory.Request) ([]inventory.Snapshot, error) {
+	report, err := e.Inventory(ctx, request)
+	if err == nil && report.SnapshotsError != "" {
+		err = errors.New(report.SnapshotsError)
+	}
+	return report.Snapshots, err
 }
 
 // planForOutage makes a planned move start from the latest snapshots if its replica is out of reach, and otherwise
@@ -64,7 +93,7 @@ func (m *Move) planForOutage(ctx context.Context) error {
 	return err
 }
 
-// isOutOfReach is true if no pod is Ready, and a pod cannot stop or a volume has failed.
+// isOutOfReach is true if no pod is Ready, and a pod cannot stop, a volume has failed or its region is down.
 func (m *Move) isOutOfReach(ctx context.Context) (bool, error) {
 	pods, err := m.users(ctx)
 	if err != nil || slices.ContainsFunc(pods, isReady) {
@@ -78,8 +107,10 @@ func (m *Move) isOutOfReach(ctx context.Context) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		// A read that fails shows nothing.
-		if health := v.checkHealth(ctx, old); errors.Is(health, errImpaired) || errors.Is(health, errMissing) {
+		volume, report, health := v.describe(ctx, old)
+		// A read that fails shows nothing, unless it is the second, and the move is out of that region.
+		regionDown := health != nil && len(report.Volumes) > 0 && v.record.isSourceDown()
+		if health = cmp.Or(health, healthOf(old, volume)); regionDown || errors.Is(health, errImpaired) || errors.Is(health, errMissing) {
 			return true, nil
 		}
 	}
@@ -98,7 +129,11 @@ func (m *Move) FallBack(ctx context.Context) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if snapshot != nil && !isReadyToUse(snapshot) {
+		if snapshot == nil || isReadyToUse(snapshot) {
+			continue
+		}
+		// If only the copy fails, the volume is within reach, and no write need be lost.
+		if inEC2, _, _ := v.followSnapshot(ctx, snapshot); !inEC2.Ready || !v.copiesSnapshots() {
 			err := m.switchToLatestSnapshots(ctx)
 			return err == nil, err
 		}

@@ -22,7 +22,7 @@ func TestLatestSnapshotsAreOfOnePointInTimeWherePossible(t *testing.T) {
 		"data3 wal5 false":                     {snapshot("data", 1, ""), snapshot("data", 3, ""), snapshot("wal", 5, "")},
 		"volume wal has no completed snapshot": {snapshot("data", 1, ""), pending},
 	} {
-		m := &Move{movers: []*mover{{handle: "data"}, {handle: "wal"}}, engine: &Engine{
+		m := &Move{movers: []*mover{{record: new(Record), handle: "data"}, {record: new(Record), handle: "wal"}}, engine: &Engine{
 			Inventory: func(context.Context, inventory.Request) (inventory.Report, error) {
 				return inventory.Report{Snapshots: snapshots}, nil
 			},

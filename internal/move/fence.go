@@ -29,7 +29,10 @@ func (m *Move) fence(ctx context.Context) error {
 	if err := m.each(ctx, (*mover).awaitQuiesced); err != nil {
 		return err
 	}
-	return m.each(ctx, func(v *mover, ctx context.Context) error { return v.reach(ctx, Fenced) })
+	return m.each(ctx, func(v *mover, ctx context.Context) error {
+		v.record.FencedAt = new(metav1.Now())
+		return v.reach(ctx, Fenced)
+	})
 }
 
 // stopPods succeeds once no pod on a node has the PVCs.

@@ -39,7 +39,12 @@ func (m *Move) checkPlacement(ctx context.Context, request Request, zone string)
 	for _, v := range m.movers {
 		pods = append(pods, slices.DeleteFunc(w.podsOf(v.name), func(pod corev1.Pod) bool { return named(pods, pod.Name) != nil || hasEnded(pod) })...)
 	}
-	s := scheduler{nodes: nodes.Items, csiNodes: csiNodes.Items, driver: m.engine.Driver, zone: zone}
+	s := scheduler{nodes: nodes.Items, csiNodes: csiNodes.Items, driver: m.engine.Driver, zone: zone, keys: map[string]string{}}
+	for _, r := range m.Records() {
+		if r.Elsewhere != nil {
+			maps.Copy(s.keys, r.Elsewhere.Topology)
+		}
+	}
 	s.others = slices.DeleteFunc(w.pods, func(pod corev1.Pod) bool {
 		return named(pods, pod.Name) != nil || pod.Spec.NodeName == "" || hasEnded(pod) || isTerminating(pod)
 	})
@@ -97,6 +102,8 @@ type scheduler struct {
 	csiNodes     []storagev1.CSINode
 	others       []corev1.Pod
 	driver, zone string
+	// keys tell the nodes of another backend from the rest of their zone.
+	keys map[string]string
 }
 
 func (s scheduler) isInZone(node corev1.Node) bool {
@@ -130,6 +137,8 @@ func (s scheduler) whyNot(pod corev1.Pod, node corev1.Node, volumes []*corev1.Pe
 	switch {
 	case !matchesNode(pod, node):
 		return "do not match its nodeSelector or node affinity"
+	case !labels.SelectorFromValidatedSet(s.keys).Matches(labels.Set(node.Labels)):
+		return "lack the new volume's " + labels.Set(s.keys).String()
 	case !isNodeReady(node):
 		return "are not Ready"
 	case node.Spec.Unschedulable:

@@ -99,7 +99,7 @@ func (m *Move) planPVC(ctx context.Context, request Request, name string, begun 
 	if err != nil || pv == nil {
 		return nil, err
 	}
-	volume, report, err := m.engine.describe(ctx, pv)
+	volume, report, err := m.describeOld(ctx, pv)
 	switch {
 	case err != nil && request.FromLatestSnapshot && len(report.Volumes) > 0 && ZoneOf(pv) != "":
 		volume.Zone = ZoneOf(pv)
@@ -124,7 +124,10 @@ func (m *Move) planPVC(ctx context.Context, request Request, name string, begun 
 		}
 	}
 	v := m.add(r, pv)
-	if err := cmp.Or(v.checkMovable(pvc, pv), checkZone(r.From, r.To, report), v.checkClass(ctx, pv, r.To)); err != nil {
+	if err := v.checkMovable(pvc, pv); err != nil {
+		return nil, err
+	}
+	if r.Elsewhere, err = v.checkDestination(ctx, pv, volume, report, r.To); err != nil {
 		return nil, err
 	}
 	return pv, v.summarize(ctx, pv, volume)
@@ -174,10 +177,13 @@ func (v *mover) summarize(ctx context.Context, old *corev1.PersistentVolume, vol
 	if line += ")"; r.To != r.From {
 		line += " from " + r.From + " to " + r.To
 	}
+	if r.Elsewhere != nil {
+		line += ", copied to " + r.Elsewhere.String() + ","
+	}
 	if r.Class != "" {
 		line += " into the StorageClass " + r.Class
 	}
-	m.summary = append(m.summary, line)
+	m.summary = append(m.summary, strings.TrimSuffix(line, ","))
 	_, lost := parametersFor(volume)
 	for _, key := range lost {
 		m.warn("the tag %q of PVC %s cannot be copied", key, v.name)
@@ -189,9 +195,13 @@ func (v *mover) summarize(ctx context.Context, old *corev1.PersistentVolume, vol
 		m.warn("PersistentVolume %s was not provisioned dynamically, so the new one gets none of its labels and annotations. "+
 			"Remove it, and the PVC's volumeName, from any manifest that is applied again", old.Name)
 	}
-	_, unknown, err := v.placement(ctx, old, r.To)
-	for _, key := range unknown {
-		m.warn("the new volume of PVC %s will not have the node affinity %s, which is not one of the driver's topology keys", v.name, key)
+	why := "is not one of the driver's topology keys"
+	if r.Elsewhere != nil {
+		why = "its StorageClass's allowedTopologies would have to name"
+	}
+	_, lost, err := v.placement(ctx, old, r.To)
+	for _, key := range lost {
+		m.warn("the new volume of PVC %s will not have the node affinity %s, which %s", v.name, key, why)
 	}
 	return err
 }

@@ -14,7 +14,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
-	"github.com/zonal-csi/zonal/internal/topology"
 )
 
 func (v *mover) checkMovable(pvc *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) error {
@@ -76,52 +75,20 @@ func checkZone(from, to string, report inventory.Report) error {
 	return permanent("a volume in %s cannot move to %q: its region has %s", from, to, strings.Join(slices.Compact(reachable), ", "))
 }
 
-// checkClass checks the StorageClass that the new volume will have.
-func (v *mover) checkClass(ctx context.Context, old *corev1.PersistentVolume, zone string) error {
+// checkClass returns the StorageClass that the new volume will have, or nil if the old one has none.
+func (v *mover) checkClass(ctx context.Context, old *corev1.PersistentVolume) (*storagev1.StorageClass, error) {
 	r := v.record
 	class, err := v.storageClass(ctx, cmp.Or(r.Class, v.class))
 	switch {
-	case err != nil || class == nil && r.Class == "":
-		return err
+	case err != nil || r.Class == "":
 	case class == nil:
-		return permanent("there is no StorageClass %s", r.Class)
-	case r.Class != "" && class.Provisioner != v.Driver:
-		return permanent("the StorageClass %s has the provisioner %s, and not %s", r.Class, class.Provisioner, v.Driver)
-	case r.Class != "" && !v.sameFilesystem(class, old):
+		return nil, permanent("there is no StorageClass %s", r.Class)
+	case class.Provisioner != v.Driver:
+		return nil, permanent("the StorageClass %s has the provisioner %s, and not %s", r.Class, class.Provisioner, v.Driver)
+	case !v.sameFilesystem(class, old):
 		v.move.warn("PVC %s keeps its filesystem and mount options, although StorageClass %s would format a new volume with another", v.name, r.Class)
 	}
-	if allowed, err := v.allowsZone(ctx, class, old, zone); err != nil || allowed {
-		return err
-	}
-	if v.move.Unattended {
-		return permanent("the allowedTopologies of StorageClass %s leave out %s: name a StorageClass that allows it", class.Name, zone)
-	}
-	v.move.warn("the allowedTopologies of StorageClass %s leave out %s", class.Name, zone)
-	return nil
-}
-
-// allowsZone learns the zone's id from its nodes. For the other topology keys, the new volume has the old one's values.
-func (e *Engine) allowsZone(ctx context.Context, class *storagev1.StorageClass, old *corev1.PersistentVolume, zone string) (bool, error) {
-	if len(class.AllowedTopologies) == 0 {
-		return true, nil
-	}
-	nodes, err := e.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: topology.Zone + "=" + zone})
-	if err != nil {
-		return false, err
-	}
-	isZone := func(value string) bool {
-		return normalKey(value) == zone || slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return node.Labels[topology.ZoneID] == value })
-	}
-	return slices.ContainsFunc(class.AllowedTopologies, func(term corev1.TopologySelectorTerm) bool {
-		return !slices.ContainsFunc(term.MatchLabelExpressions, func(e corev1.TopologySelectorLabelRequirement) bool {
-			if isZoneKey(e.Key) || e.Key == topology.ZoneID {
-				return !slices.ContainsFunc(e.Values, isZone)
-			}
-			return slices.ContainsFunc(affinityOf(old), func(has corev1.NodeSelectorRequirement) bool {
-				return has.Key == e.Key && !slices.ContainsFunc(has.Values, func(value string) bool { return slices.Contains(e.Values, value) })
-			})
-		})
-	}), nil
+	return class, err
 }
 
 // checkPods fails for a pod that the move could not stop, or would lose.

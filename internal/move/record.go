@@ -64,6 +64,8 @@ type Record struct {
 
 	// Class is the new StorageClass, if it changes.
 	Class string `json:"storageClass,omitempty"`
+	// Elsewhere is set if the new volume is in another region or account.
+	Elsewhere *Destination `json:"elsewhere,omitempty"`
 	// Namespace holds the temporary PVCs and snapshots, if the PVC's own does not.
 	Namespace string `json:"namespace,omitempty"`
 	// Group lists, by id and PVC, all the moves that go together with this one, itself included.
@@ -79,6 +81,8 @@ type Record struct {
 	ZoneLabel *string     `json:"zoneLabel,omitempty"`
 	// FromSnapshot is set if the new volume comes from an earlier snapshot, and so lacks the later writes.
 	FromSnapshot *EarlierSnapshot `json:"fromSnapshot,omitempty"`
+	// FencedAt is when the old volume was known to have had its last write. The driver reads it, for a final snapshot.
+	FencedAt *metav1.Time `json:"fencedAt,omitempty"`
 	// Mounted is set once a pod has been seen to run on the new volume.
 	Mounted bool `json:"mounted,omitempty"`
 	// KeepUntil is when the manager may delete this volume. Without it, only --drop-old does.

@@ -10,8 +10,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/zonal-csi/zonal/internal/topology"
 )
 
 func (v *mover) restore(ctx context.Context) error {
@@ -86,51 +84,6 @@ func (v *mover) requestVolume(ctx context.Context, old *corev1.PersistentVolume,
 	return ignoreAlreadyExists(v.workPVCs().Create(ctx, pvc, metav1.CreateOptions{DryRun: dryRun}))
 }
 
-func isZoneKey(key string) bool {
-	return slices.Contains([]string{topology.Zone, topology.DriverZone, topology.BetaZone}, key)
-}
-
-// placement asks for the zone, and for whatever else chose the old volume's backend, such as its account. It also
-// returns the keys of the old volume's node affinity that the driver does not know, and so cannot give the new one.
-func (v *mover) placement(ctx context.Context, old *corev1.PersistentVolume, zone string) (_ corev1.TopologySelectorTerm, unknown []string, err error) {
-	wanted := []corev1.TopologySelectorLabelRequirement{{Key: topology.Zone, Values: []string{zone}}}
-	withinZone := []string{topology.ZoneID, topology.OutpostID, topology.OutpostAccount, topology.OutpostRegion, topology.OutpostPartition}
-	var reported []string
-	for _, e := range affinityOf(old) {
-		if isZoneKey(e.Key) || slices.Contains(withinZone, e.Key) && zone != v.record.From {
-			continue
-		}
-		known := slices.Contains(topology.Known(), e.Key)
-		if !known && reported == nil {
-			if reported, err = v.topologyKeys(ctx); err != nil {
-				return corev1.TopologySelectorTerm{}, nil, err
-			}
-		}
-		if e.Operator == corev1.NodeSelectorOpIn && (known || slices.Contains(reported, e.Key)) {
-			wanted = append(wanted, corev1.TopologySelectorLabelRequirement{Key: e.Key, Values: e.Values})
-		} else {
-			unknown = append(unknown, e.Key)
-		}
-	}
-	return corev1.TopologySelectorTerm{MatchLabelExpressions: wanted}, unknown, nil
-}
-
-// topologyKeys returns those that the driver's nodes report.
-func (e *Engine) topologyKeys(ctx context.Context) (keys []string, err error) {
-	nodes, err := e.Kube.StorageV1().CSINodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	for _, node := range nodes.Items {
-		for _, driver := range node.Spec.Drivers {
-			if driver.Name == e.Driver {
-				keys = append(keys, driver.TopologyKeys...)
-			}
-		}
-	}
-	return keys, nil
-}
-
 // lastWarning only adds to a line of progress, so it returns "" if the events cannot be read.
 func (e *Engine) lastWarning(ctx context.Context, pvc *corev1.PersistentVolumeClaim) string {
 	events, err := e.Kube.CoreV1().Events(pvc.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(pvc.UID)})
@@ -157,6 +110,12 @@ func (v *mover) verify(ctx context.Context, old, pv *corev1.PersistentVolume) er
 	like := created
 	if spec.like != nil {
 		like = *spec.like
+	}
+	if to := v.record.Elsewhere; to != nil {
+		if !to.hasKey(created) {
+			return permanent("the new volume has the key %q, and should have %s: undo the move with `%s`", created.KMSKeyID, to.KMSKey, v.commandLine("--rollback"))
+		}
+		like.KMSKeyID = created.KMSKeyID
 	}
 	changedTags, err := compare(like, created, v.record.To)
 	if err != nil {
@@ -221,5 +180,8 @@ func (v *mover) inherit(pv, old *corev1.PersistentVolume) {
 		if isZoneKey(key) { // The scheduler obeys these too.
 			pv.Labels[key] = r.To
 		}
+	}
+	if r.Elsewhere != nil {
+		r.Elsewhere.relabel(pv.Labels)
 	}
 }

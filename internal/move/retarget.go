@@ -10,7 +10,7 @@ import (
 var ErrRestart = errors.New("the move that is under way has to be rolled back first")
 
 // Retarget makes the move that is under way match a request. Until the new volume is reserved, another zone
-// needs only another restore.
+// of the same backend needs only another restore.
 func (m *Move) Retarget(ctx context.Context, request Request) error {
 	if m.incomplete() && !m.Stopping() {
 		return m.complete(ctx, request)
@@ -118,12 +118,13 @@ func (v *mover) checkRetarget(ctx context.Context, zone string) error {
 	if err != nil {
 		return err
 	}
-	_, report, err := v.describe(ctx, old)
-	if len(report.Backends) == 0 {
+	volume, report, err := v.move.describeOld(ctx, old)
+	if len(report.Backends) == 0 && !r.isSourceDown() {
 		return err
 	}
-	if err = checkZone(r.From, zone, report); err == nil {
-		err = v.checkClass(ctx, old, zone)
+	to, err := v.checkDestination(ctx, old, volume, report, zone)
+	if err == nil && !to.equals(r.Elsewhere) { // The snapshots' copies are elsewhere.
+		return ErrRestart
 	}
 	if IsPermanent(err) && v.move.Unattended {
 		return errors.Join(ErrRestart, err)

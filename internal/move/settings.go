@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/recovery"
 )
 
 const (
@@ -68,6 +69,9 @@ func parametersFor(v inventory.Volume) (parameters map[string]string, lost []str
 	}
 	if keep, ok := v.Tags[keepRatioTag]; ok {
 		parameters["allowAutoIOPSIncreaseOnModify"] = keep
+	}
+	if retention := v.Tags[recovery.FinalSnapshotTag]; retention != "" {
+		parameters[retentionKey] = retention
 	}
 	for i, key := range slices.Sorted(maps.Keys(v.Tags)) {
 		switch {

@@ -86,7 +86,7 @@ func (v *mover) snapshot(ctx context.Context, old *corev1.PersistentVolume, name
 		return found, nil
 	}
 	message := field(found, "status", "error", "message")
-	inEC2, picked := v.followSnapshot(ctx, found)
+	inEC2, copied, picked := v.followSnapshot(ctx, found)
 	failure := inEC2.Failure
 	if grpcCode(message) == "FailedPrecondition" {
 		failure = cmp.Or(failure, message)
@@ -97,6 +97,8 @@ func (v *mover) snapshot(ctx context.Context, old *corev1.PersistentVolume, name
 	case failure != "":
 		*retries++
 		return nil, cmp.Or[error](v.save(ctx, nil), waitFor("another snapshot, since VolumeSnapshot %s has failed: %s", name, failure))
+	case inEC2.Ready && v.copiesSnapshots():
+		waiting = v.waitForCopy(copied, message, found.GetCreationTimestamp().Time)
 	case inEC2.Ready: // The snapshotter is about to see that.
 	case inEC2.Handle != "":
 		waiting = waitFor("EC2 to complete the snapshot of PVC %s", v.name)
@@ -112,32 +114,40 @@ func (v *mover) snapshot(ctx context.Context, old *corev1.PersistentVolume, name
 	return nil, waiting
 }
 
-// followSnapshot returns EC2's view of a snapshot if that can be had, and whether a snapshotter has begun to take it.
-// It only adds to what the VolumeSnapshot says, and so ignores errors.
-func (v *mover) followSnapshot(ctx context.Context, snapshot *unstructured.Unstructured) (inEC2 inventory.Snapshot, picked bool) {
+// followSnapshot returns EC2's view of a snapshot and its copy if that can be had, and whether a snapshotter has begun
+// to take it. It only adds to what the VolumeSnapshot says, and so ignores errors.
+func (v *mover) followSnapshot(ctx context.Context, snapshot *unstructured.Unstructured) (inEC2, copied inventory.Snapshot, picked bool) {
 	content, err := ifFound(v.snapshotContents().Get(ctx, contentName(snapshot), metav1.GetOptions{}))
 	if content == nil {
-		return inEC2, err != nil
+		return inEC2, copied, err != nil
 	}
 	handle := field(content, "status", "snapshotHandle")
 	if handle == "" {
-		return inEC2, content.GetAnnotations()[beingCreatedKey] != ""
+		return inEC2, copied, content.GetAnnotations()[beingCreatedKey] != ""
 	}
 	if report, err := v.Inventory(ctx, inventory.Request{Snapshots: []string{handle}}); err == nil && len(report.Snapshots) == 1 {
 		inEC2 = report.Snapshots[0]
 	}
-	// The snapshotter backs off for up to five minutes between its looks at a pending snapshot, but an edit makes it look.
-	if now := time.Now().UTC().Format(time.RFC3339); inEC2.Ready && content.GetAnnotations()[resyncKey] != now && !isReadyToUse(content) {
+	if inEC2.Ready && v.copiesSnapshots() {
+		copied = v.copyOf(ctx, handle)
+	}
+	// The snapshotter backs off for up to five minutes between its looks at a pending snapshot, but an edit makes it
+	// look. The driver begins a copy only at such a look.
+	due := inEC2.Ready && !isPending(copied)
+	if now := time.Now().UTC().Format(time.RFC3339); due && content.GetAnnotations()[resyncKey] != now && !isReadyToUse(content) {
 		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, resyncKey, now)
 		_, _ = v.snapshotContents().Patch(ctx, content.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
 	}
-	return inEC2, true
+	return inEC2, copied, true
 }
 
 // createSnapshot uses a VolumeSnapshotClass of its own, since the cluster's classes may lock or retain snapshots.
 func (v *mover) createSnapshot(ctx context.Context, old *corev1.PersistentVolume, name string) error {
 	r := v.record
 	class := r.snapshotObject("VolumeSnapshotClass", r.prefix(), map[string]any{"driver": v.Driver, "deletionPolicy": "Delete"})
+	if v.copiesSnapshots() {
+		class.Object["parameters"] = r.Elsewhere.copyParameters()
+	}
 	if err := ignoreAlreadyExists(v.snapshotClasses().Create(ctx, class, metav1.CreateOptions{})); err != nil {
 		return err
 	}

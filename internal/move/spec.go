@@ -14,7 +14,10 @@ import (
 	"github.com/zonal-csi/zonal/internal/inventory"
 )
 
-const filesystemKey = "csi.storage.k8s.io/fstype"
+const (
+	filesystemKey = "csi.storage.k8s.io/fstype"
+	retentionKey  = "finalSnapshotRetention"
+)
 
 // volumeSpec is what the provisioner is asked for.
 type volumeSpec struct {
@@ -27,7 +30,7 @@ type volumeSpec struct {
 
 func (v *mover) volumeSpec(ctx context.Context, old *corev1.PersistentVolume) (spec volumeSpec, err error) {
 	r, source := v.record, csiSource(old, v.Driver)
-	volume, report, unreadable := v.describe(ctx, old)
+	volume, report, unreadable := v.move.describeOld(ctx, old)
 	if unreadable != nil && (r.FromSnapshot == nil || len(report.Volumes) == 0) {
 		return spec, unreadable
 	}
@@ -53,6 +56,10 @@ func (v *mover) volumeSpec(ctx context.Context, old *corev1.PersistentVolume) (s
 		}
 		copyKeys(spec.parameters, source.VolumeAttributes, "blockattachuntilinitialized")
 	}
+	if to := r.Elsewhere; to != nil && to.KMSKey != "" { // The class may have been replaced since the key was checked.
+		maps.DeleteFunc(spec.parameters, func(key, _ string) bool { return normalKey(key) == "kmskeyid" })
+		spec.parameters["kmsKeyId"] = to.KMSKey
+	}
 	if spec.parameters["claimName"] = v.name; r.workNamespace() != v.namespace {
 		spec.parameters["claimNamespace"] = v.namespace
 	}
@@ -75,14 +82,26 @@ func copyKeys(to, from map[string]string, keys ...string) {
 	}
 }
 
-// classParameters are a class's, with those of the old volume's tags that the class does not set. A restored
-// volume is never formatted, so the filesystem and its options are left out.
+// parameterOf takes a key in lower case, and a class that may be nil.
+func parameterOf(class *storagev1.StorageClass, key string) string {
+	named := map[string]string{}
+	if class != nil {
+		copyKeys(named, class.Parameters, key)
+	}
+	return strings.TrimSpace(named[key])
+}
+
+// classParameters are a class's, with the old volume's tags and final snapshot where the class does not set them. A
+// restored volume is never formatted, so the filesystem and its options are left out.
 func classParameters(class *storagev1.StorageClass, old inventory.Volume) map[string]string {
 	parameters, tagged := map[string]string{}, map[string]bool{}
 	for key, value := range class.Parameters {
 		if strings.HasPrefix(normalKey(key), "tagspecification") {
 			tag, _, _ := strings.Cut(value, "=")
 			tagged[strings.TrimSpace(tag)] = true
+		}
+		if normalKey(key) == normalKey(retentionKey) && strings.TrimSpace(value) == "" {
+			continue
 		}
 		if !slices.Contains([]string{
 			filesystemKey, "fstype", "claimname", "claimnamespace",
@@ -97,6 +116,8 @@ func classParameters(class *storagev1.StorageClass, old inventory.Volume) map[st
 	for key, value := range copied {
 		if suffix, isTag := strings.CutPrefix(key, "tagSpecification"); isTag {
 			parameters["tagSpecification_moved"+suffix] = value
+		} else if key == retentionKey && parameterOf(class, normalKey(key)) == "" {
+			parameters[key] = value
 		}
 	}
 	return parameters

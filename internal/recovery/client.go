@@ -49,6 +49,8 @@ type Query struct {
 	Namespace string
 	// Expired leaves only the expired snapshots, and those whose CopyTo leads to other backends that may have some.
 	Expired bool
+	// CopiesOf, if set, narrows it to the copies of that volume's snapshots, in place of Expired.
+	CopiesOf cloud.VolumeID
 }
 
 // CopySpec describes a copy. It is encrypted if its source is, whatever Encrypted says.

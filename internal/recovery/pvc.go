@@ -24,6 +24,8 @@ type PVC struct {
 	Policy          string `json:"policy,omitempty"`
 	// Released is when the PVC was deleted, if that was before the snapshot. The data is no newer.
 	Released time.Time `json:"released,omitzero"`
+	// Discarded is set for a volume that a move has created and has no use for. It is not recorded.
+	Discarded bool `json:"-"`
 }
 
 // fields are the record's keys. A reader ignores those that it does not know.

@@ -83,6 +83,9 @@ func (c *controller) awaitFinalSnapshot(ctx context.Context, client recovery.Cli
 	if err != nil {
 		return cause.Errorf(cloud.ErrUnavailable, "cannot read its PV: %v", err)
 	}
+	if pvc.Discarded {
+		return nil
+	}
 	// A deletion can be abandoned, and the volume used again. A new PVC shows that even after a restart.
 	name := recovery.FinalName(id)
 	if pvc.UID != "" {

@@ -140,7 +140,7 @@ func TestMovesThatCannotWorkAreRefused(t *testing.T) {
 		"source: {kind: Pod, name: bare}, " + toZoneB:           "pod bare",
 		"source: {kind: StatefulSet, name: absent}, " + toZoneB: "absent",
 		deployment + "zone: us-west-2z":                         "us-west-2a, us-west-2b, us-west-2c",
-		deployment + "zone: us-east-1a":                         "us-east-1a",
+		deployment + "zone: ap-south-1a, ignoreNodes: true":     "no node in ap-south-1",
 		deployment + "storageClassName: absent":                 "absent",
 		deployment + "storageClassName: $NS-nfs":                "nfs.csi.k8s.io",
 		deployment + toZoneB + "storageClassName: $NS-c":        "allowedTopologies",

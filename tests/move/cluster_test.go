@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/zonal-csi/zonal/internal/testutil"
 	"github.com/zonal-csi/zonal/internal/testutil/apiserver"
 	"github.com/zonal-csi/zonal/internal/testutil/testbed"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
@@ -110,7 +112,8 @@ func (c *cluster) startControllers(ctx context.Context) (err error) {
 }
 
 func (c *cluster) startControllerPod(ctx context.Context) (err error) {
-	if err := c.run("driver", c.driverCommand("controller", "--endpoint="+socket, "--v=2", "--zone-fallback", "--read-lag-bound=1s")...); err != nil {
+	if err := c.run("driver", c.driverCommand("controller", "--endpoint="+socket, "--v=2", "--zone-fallback", "--read-lag-bound=1s",
+		"--kubeconfig="+apiserver.Kubeconfig(apiserver.Controller))...); err != nil {
 		return err
 	}
 	if c.managerAPI, err = startProxy("manager", apiserver.Controller); err != nil {
@@ -124,7 +127,8 @@ func (c *cluster) startControllerPod(ctx context.Context) (err error) {
 }
 
 func (c *cluster) driverCommand(args ...string) []string {
-	return append([]string{"env", "AWS_REGION=us-west-2", "AWS_ENDPOINT_URL=" + c.ec2.url, testbed.Binary("zonal-driver")}, args...)
+	backends := testutil.Must(filepath.Abs("testdata/backends.yaml"))
+	return slices.Concat([]string{"env", "AWS_REGION=us-west-2", "CSI_NODE_NAME=system", "AWS_ENDPOINT_URL=" + c.ec2.url, testbed.Binary("zonal-driver")}, args, []string{"--backends-file=" + backends})
 }
 
 // startContainer runs a container of the controller's pod with its shipped flags, which later ones override.

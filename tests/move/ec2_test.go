@@ -4,6 +4,7 @@ package move
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"maps"
 	"net/http"
@@ -40,7 +41,9 @@ type ec2 struct {
 func startEC2() (*ec2, error) {
 	// Each state lasts long enough to be seen, as in EC2.
 	brief := sim.Span{Median: 100 * time.Millisecond}
-	cloud, err := sim.New(sim.Config{QuotaScale: 100, Timing: sim.Timing{Create: brief, Attach: brief, Detach: brief, Snapshot: brief}})
+	cloud, err := sim.New(sim.Config{
+		QuotaScale: 100, Timing: sim.Timing{Create: brief, Attach: brief, Detach: brief, Snapshot: brief}, Keys: map[string]string{"partner-key": partnerAccount},
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -72,10 +75,10 @@ func (e *ec2) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	answer := httptest.NewRecorder()
 	e.Handler().ServeHTTP(answer, r)
-	if source, copies := map[string]string{"CreateSnapshot": request.Get("VolumeId"), "CreateVolume": request.Get("SnapshotId")}[action]; copies {
+	if source, copies := map[string]string{"CreateSnapshot": "VolumeId", "CopySnapshot": "SourceSnapshotId", "CreateVolume": "SnapshotId"}[action]; copies {
 		for _, id := range createdID.FindAllStringSubmatch(answer.Body.String(), -1) {
 			if _, known := e.data[id[1]]; !known {
-				e.data[id[1]], e.namespaces[id[1]] = e.data[source], namespace
+				e.data[id[1]], e.namespaces[id[1]] = e.data[request.Get(source)], namespace
 			}
 		}
 	}
@@ -85,8 +88,8 @@ func (e *ec2) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (e *ec2) namespaceOf(request url.Values) string {
-	if volume := request.Get("VolumeId"); volume != "" {
-		return e.namespaces[volume]
+	if id := cmp.Or(request.Get("VolumeId"), request.Get("SourceSnapshotId")); id != "" {
+		return e.namespaces[id]
 	}
 	for key := range request {
 		if request.Get(key) == namespaceTag {

@@ -191,7 +191,13 @@ func (w *world) killPluginAfterEachWrite(reapply func(), args ...string) {
 }
 
 func TestCommandKilledAfterEveryWriteStillMovesAndRollsBack(t *testing.T) {
-	w := newWorld(t)
+	t.Parallel()
+	for _, zone := range []string{zoneB, zoneEast} {
+		t.Run(zone, func(t *testing.T) { newWorld(t).moveAndRollBackWithKills(zone) })
+	}
+}
+
+func (w *world) moveAndRollBackWithKills(zone string) {
 	actual := claimSpec("1Gi", "volumeAttributesClassName: "+w.addAttributesClass("actual", `{throughput: "150"}`))
 	w.startInZoneA(pvcManifest("data", actual)+"\n---\n"+deploymentManifest(), "web")
 	w.scaleDeployment(0)
@@ -206,7 +212,7 @@ func TestCommandKilledAfterEveryWriteStillMovesAndRollsBack(t *testing.T) {
 		}
 		w.settle("data")
 	}
-	w.killPluginAfterEachWrite(reapply, "move", "data", "--to-zone", zoneB)
+	w.killPluginAfterEachWrite(reapply, "move", "data", "--to-zone", zone)
 	w.expectOnly(1)
 	w.killPluginAfterEachWrite(reapply, "move", "data", "--rollback", "--discard-writes")
 	w.scaleDeployment(1)

@@ -25,6 +25,7 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/sim"
 	"github.com/zonal-csi/zonal/internal/topology"
+	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
 // kubelet stands in for that of every node. It starts a pod when kubelet would, and the pod then writes to each
@@ -142,7 +143,7 @@ func (k *kubelet) mount(ctx context.Context, pod *corev1.Pod, on *node) (map[str
 func volumeOf(pv *corev1.PersistentVolume) string {
 	switch {
 	case pv.Spec.CSI != nil:
-		return pv.Spec.CSI.VolumeHandle
+		return path.Base(pv.Spec.CSI.VolumeHandle)
 	case pv.Spec.AWSElasticBlockStore != nil:
 		return path.Base(pv.Spec.AWSElasticBlockStore.VolumeID)
 	}
@@ -212,17 +213,21 @@ func (c *cluster) addNode(ctx context.Context, name, zone string, labels map[str
 
 	metadata := metav1.ObjectMeta{
 		Name:        name,
-		Labels:      map[string]string{corev1.LabelHostname: name, topology.Zone: zone, topology.DriverZone: zone, topology.OS: "linux", topology.Region: "us-west-2"},
+		Labels:      map[string]string{corev1.LabelHostname: name, topology.Zone: zone, topology.DriverZone: zone, topology.OS: "linux", topology.Region: cloud.RegionOf(zone)},
 		Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
 	}
 	maps.Copy(metadata.Labels, labels)
+	keys := []string{topology.OS, topology.DriverZone, topology.Zone}
+	if labels[topology.Account] != "" {
+		keys = append(keys, topology.Account)
+	}
 	room := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110"), corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("8Gi")}
 	return errors.Join(
-		c.ec2.PutInstance(sim.Instance{ID: instance, Zone: zone}),
+		c.ec2.PutInstance(sim.Instance{ID: instance, Zone: zone, Account: labels[topology.Account]}),
 		c.Create(ctx, &storagev1.CSINode{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{corev1.MigratedPluginsAnnotationKey: "kubernetes.io/aws-ebs"}},
 			Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{
-				{Name: driverName, NodeID: instance, TopologyKeys: []string{topology.OS, topology.DriverZone, topology.Zone}},
+				{Name: driverName, NodeID: instance, TopologyKeys: keys},
 			}},
 		}),
 		c.Create(ctx, &corev1.Node{ObjectMeta: metadata, Status: corev1.NodeStatus{

@@ -36,6 +36,14 @@ type Collector struct {
 
 // Report puts what could not be read in the report, beside what could.
 func (c Collector) Report(ctx context.Context, request inventory.Request) inventory.Report {
+	if request.Destination != nil {
+		return inventory.Report{Destination: destination(ctx, c.Registry, *request.Destination)}
+	}
+	if request.Copies != nil {
+		found, err := copies(ctx, c.Registry, *request.Copies)
+		snapshots, firstError := merge([]snapshotRead{{found, err}})
+		return inventory.Report{Snapshots: snapshots, SnapshotsError: firstError}
+	}
 	report, handles := inventory.Report{ClusterID: c.ClusterID}, slices.Clone(request.Handles)
 	if request.Recovery != nil && request.Recovery.Handle != "" {
 		return inventory.Report{Recovery: &inventory.Recovery{Snapshots: c.lookUp(ctx, request.Recovery.Handle)}}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/suggest"
 	"github.com/zonal-csi/zonal/internal/topology"
+	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
 // A placement ranks the zones that a replica can move to.
@@ -46,13 +47,21 @@ func (e *evacuation) newPlacement(ctx context.Context, s *survey, owners *owners
 	return p, nil
 }
 
-// otherZones are those of the region, or those of them that --to-zone names.
+// otherZones are those of the region, or those that --to-zone names. Each replica's checks judge one of another region.
 func (e *evacuation) otherZones(s *survey) ([]string, error) {
 	var known, region []string
 	for _, backend := range s.report.Backends {
 		if known = append(known, backend.Zones...); slices.Contains(backend.Zones, e.zone) {
 			region = append(region, backend.Zones...)
 		}
+	}
+	elsewhere := func(zone string) bool {
+		return !slices.Contains([]string{"", cloud.RegionOf(e.zone)}, cloud.RegionOf(zone))
+	}
+	// A region that is down lists no zones, but the PersistentVolumes name theirs.
+	if len(e.toZones) > 0 && !slices.ContainsFunc(e.toZones, func(zone string) bool { return !elsewhere(zone) }) &&
+		slices.ContainsFunc(s.volumes, func(v volume) bool { return v.zone == e.zone }) {
+		return sortedSet(e.toZones), nil
 	}
 	if len(region) == 0 {
 		for _, backend := range s.report.Backends {
@@ -64,7 +73,7 @@ func (e *evacuation) otherZones(s *survey) ([]string, error) {
 	}
 	others := slices.DeleteFunc(sortedSet(region), func(zone string) bool { return zone == e.zone })
 	for _, zone := range e.toZones {
-		if !slices.Contains(others, zone) {
+		if !slices.Contains(others, zone) && !elsewhere(zone) {
 			return nil, fmt.Errorf("a volume in %s cannot move to %q%s", e.zone, zone, suggest.Choices("", others))
 		}
 	}

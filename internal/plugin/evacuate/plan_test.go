@@ -1,6 +1,7 @@
 package evacuate
 
 import (
+	"context"
 	"slices"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/testutil"
 	"github.com/zonal-csi/zonal/internal/topology"
@@ -108,6 +110,23 @@ func TestAWrongZoneIsNotEmpty(t *testing.T) {
 		c.failsWith(`a volume in a cannot move to "a"`)
 		c.zone = "e"
 		c.failsWith(`unknown zone "e" (valid: a, b, c, d, far)`)
+	})
+}
+
+func TestARegionThatIsDownIsLeftOnlyForAnotherRegion(t *testing.T) {
+	inCluster(t, "", func(c *cluster) {
+		c.zone = "eu-west-1a"
+		c.pvcs(c.zone, "x")
+		c.inventory = func(ctx context.Context, request inventory.Request) (inventory.Report, error) {
+			report, err := c.describe(ctx, request)
+			report.Backends = []inventory.Backend{{Name: "europe", Error: "Unavailable"}}
+			return report, err
+		}
+		c.toZones = []string{"eu-west-1b"}
+		c.failsWith("backend europe could not be read")
+		c.toZones = []string{"us-east-1a"}
+		c.empties()
+		c.hasMoves("pvc/x to us-east-1a")
 	})
 }
 

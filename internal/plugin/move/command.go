@@ -40,7 +40,8 @@ func newCommand(env *plugin.Env, connect func() (*plugin.Cluster, error)) *cobra
 	cmd := &cobra.Command{
 		Use:   "move (sts/NAME | deploy/NAME | pod/NAME | volumemove/NAME | PVC)",
 		Short: "Move a workload's volumes to another Availability Zone or StorageClass",
-		Long: `Move volumes to another Availability Zone of their region, another StorageClass, or both, using snapshots.
+		Long: `Move volumes to another Availability Zone, another StorageClass, or both, using snapshots.
+The zone can be in another region, and the class can be for another account.
 Each PVC keeps its name, labels and annotations, and its old volume is kept for a while.
 
 For a StatefulSet, a Deployment, a pod, or a PVC with --evict, it creates a VolumeMove, or attaches to the

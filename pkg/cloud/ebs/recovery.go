@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
@@ -69,6 +70,9 @@ func (f fetcher) recoverable(ctx context.Context, queries []recovery.Query) (map
 		in := &ec2.DescribeSnapshotsInput{Filters: literalFilter("tag-key", recovery.DriverTag), OwnerIds: []string{"self"}, MaxResults: aws.Int32(snapshotPageSize)}
 		if query.Expired {
 			in.Filters = literalFilter("tag-key", recovery.RetentionTag, recovery.CopyToTag)
+		}
+		if query.CopiesOf != "" { // The tag starts with the volume's account, which its handle may not name.
+			in.Filters = []types.Filter{{Name: aws.String("tag:" + recovery.SourceVolumeTag), Values: []string{"*/" + string(query.CopiesOf)}}}
 		}
 		seen := map[cloud.SnapshotID]bool{}
 		failure := f.ec2.DescribeSnapshots.EachPage(ctx, in, &in.NextToken, func(out *ec2.DescribeSnapshotsOutput) *string {
