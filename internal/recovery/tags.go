@@ -20,8 +20,9 @@ const (
 	pvcTag    = prefix + "pvc"
 	// CopyToTag lists the backends that a snapshot is copied to, since DeleteSnapshot does not get the class.
 	CopyToTag = prefix + "copy-to"
-	// CopyOfTag and the next two are on a copy, for which EC2 itself names no source.
-	CopyOfTag       = prefix + "copy-of"
+	// CopyOfTag is on a copy, for which EC2 itself names no source.
+	CopyOfTag = prefix + "copy-of"
+	// SourceVolumeTag and the next are on a copy too.
 	SourceVolumeTag = prefix + "source-volume"
 	sourceTimeTag   = prefix + "source-time"
 	// RetentionTag is how long after its completion a snapshot that no orchestrator knows of may be deleted.

@@ -58,10 +58,10 @@ func (w *world) deleteInTheEnd(pvc *testbed.PVC) {
 
 func TestNewClusterFindsAGroupsPVCsFromTheCopiesAlone(t *testing.T) {
 	t.Parallel()
-	describe := func(query recovery.PVQuery) (*recovery.PVC, error) {
+	describe := func(name string) *recovery.PVC {
 		return &recovery.PVC{
-			Namespace: "db", Name: query.LikelyName, StorageClass: strings.Repeat("c", 253), Size: "1Gi", VolumeMode: "Filesystem", AccessModes: []string{"ReadWriteOnce"}, Filesystem: "xfs",
-		}, nil
+			Namespace: "db", Name: name, StorageClass: strings.Repeat("c", 253), Size: "1Gi", VolumeMode: "Filesystem", AccessModes: []string{"ReadWriteOnce"}, Filesystem: "xfs",
+		}
 	}
 	inWorld(t, staleReads(sim.Config{}), func(w *world) {
 		volumes := map[string]*testbed.PVC{"journal": w.attached("journal"), "data": w.attached("data")}
@@ -77,7 +77,7 @@ func TestNewClusterFindsAGroupsPVCsFromTheCopiesAlone(t *testing.T) {
 		w.setRegionDown(homeRegion, true)
 		found := w.recoverable(inventory.RecoveryRequest{Namespace: "db", Regions: []string{homeRegion}}, inFarRegion)
 		for _, s := range found {
-			want, _ := describe(recovery.PVQuery{LikelyName: s.PVC.Name})
+			want := describe(s.PVC.Name)
 			if !reflect.DeepEqual(s.PVC, want) || s.Volume != volumes[s.PVC.Name].ID || !s.IsCopy || !s.Ready || s.Cluster != "production" ||
 				s.Group != o.GetGroupSnapshotId() || s.GroupSize != 2 || s.Time.Sub(o.GetCreationTime().AsTime()).Abs() > time.Second || !s.Expires.IsZero() {
 				t.Errorf("got %+v of %+v", s, s.PVC)
@@ -92,7 +92,7 @@ func TestNewClusterFindsAGroupsPVCsFromTheCopiesAlone(t *testing.T) {
 		w.setRegionDown(homeRegion, false)
 		testutil.NoError(t, o.remove(w.ctx(), w.Client, o.members()...))
 		w.expectSnapshotsInTheEnd(0)
-	}, withGroups, inProduction, withPVC(describe))
+	}, withGroups, inProduction, withPVC(func(query recovery.PVQuery) (*recovery.PVC, error) { return describe(query.LikelyName), nil }))
 }
 
 func TestRecordNeverStandsInASnapshotsWay(t *testing.T) {
