@@ -38,7 +38,7 @@ func (p *pass) unwanted() (all []*snapshot) {
 	}
 	for key, h := range p.earlier {
 		if successor := successors[types.NamespacedName{Namespace: key.namespace, Name: key.Name}]; successor != nil {
-			release(h.superseded(successor, p.now()))
+			release(h.superseded(key.pvcRef, successor, p.now()))
 		} else {
 			release(h.failed())
 		}

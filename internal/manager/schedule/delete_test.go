@@ -208,6 +208,19 @@ func TestNewPVCOrPolicyLeavesTheEarlierSnapshotsForAMonthAndTheLastForEver(t *te
 	}
 }
 
+func TestSnapshotThatEC2BeganAfterThePVCWasReplacedIsNotTheOldOnesLast(t *testing.T) {
+	h := newHarness(t)
+	h.runHours(1)
+	h.onCreate = func(*object) {}
+	h.runHours(1)
+	h.addPVC("data")
+	h.ready(h.nth(1))
+	h.onCreate = h.ready
+	if h.run(60*day, 2*day); h.nth(0) == nil {
+		t.Error("the last snapshot of the old data is gone")
+	}
+}
+
 func TestSnapshotsOfAnEarlierPVCSayNothingOfTheNewOnesAge(t *testing.T) {
 	h := newHarness(t)
 	h.runHours(2)

@@ -91,7 +91,7 @@ func (h history) unwanted(p *policy, now time.Time) (unwanted history) {
 	}
 	// The oldest is the nearest to ready. The newest have the latest data, which is safe in its own region while a copy fails.
 	if pending := h.pending(p); len(pending) > maxPending {
-		newestTaken := slices.IndexFunc(pending, func(s *snapshot) bool { return s.isTaken })
+		newestTaken := slices.IndexFunc(pending, func(s *snapshot) bool { return s.taken != 0 })
 		for i := maxPending - 1; i < len(pending)-1; i++ {
 			if i != newestTaken {
 				unwanted = append(unwanted, pending[i])
@@ -108,8 +108,10 @@ func (h history) failed() history {
 
 // superseded returns what to delete from the history of an earlier PVC of the same name, or of the PVC's earlier
 // policy. The new PVC may be empty, so its snapshots never replace the last of the old one.
-func (h history) superseded(by *scheduledPVC, now time.Time) history {
-	last, successor := h.newestGood(), by.history.newestGood()
+func (h history) superseded(of pvcRef, by *scheduledPVC, now time.Time) history {
+	// A snapshot names its PVC only by name, so one that had to wait may be of the new PVC.
+	own := slices.DeleteFunc(slices.Clone(h), func(s *snapshot) bool { return of.UID != by.uid && s.taken >= by.created })
+	last, successor := own.newestGood(), by.history.newestGood()
 	grace := max(span(by.policy.Keep), minGracePeriod)
 	if last == nil || successor == nil || now.Sub(time.Unix(by.created, 0)) < grace || successor.time().Sub(last.time()) < grace {
 		return h.failed()

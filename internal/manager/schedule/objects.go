@@ -107,7 +107,7 @@ func (p *policy) classFor(isGroup bool) string {
 
 // givesUp is true of a snapshot to replace: it has failed, or cannot be taken with a class that the policy no longer names.
 func (p *policy) givesUp(s *snapshot) bool {
-	return s.hasFailed() || s.err != nil && !s.isTaken && s.origin.Value().class != p.classFor(s.isGroup())
+	return s.hasFailed() || s.err != nil && s.taken == 0 && s.origin.Value().class != p.classFor(s.isGroup())
 }
 
 // cluster is the state of Kubernetes at the start of a pass.

@@ -28,13 +28,13 @@ type snapshot struct {
 	name, resourceVersion string
 	uid                   types.UID
 	origin                unique.Handle[origin]
-	// run and created are in Unix seconds.
-	run, created int64
+	// run, created and taken are in Unix seconds. taken is when EC2 began the snapshot, or 0 if it has not.
+	run, created, taken int64
 	// err is the error in the status of one that is not ready. It comes and goes while the sidecar retries.
 	err   *string
 	retry int32
-	// isTaken means that EC2 has begun the snapshot, and hasUID that the record has the object's UID.
-	isReady, isTaken, hasStatus, hasUID, isDeleting bool
+	// hasUID means that the record has the object's UID.
+	isReady, hasStatus, hasUID, isDeleting bool
 }
 
 // origin is what the snapshots of one PVC or group have in common.
@@ -64,8 +64,11 @@ func snapshotOf(object *unstructured.Unstructured) snapshot {
 		name: object.GetName(), resourceVersion: object.GetResourceVersion(), uid: object.GetUID(),
 		origin: unique.Make(origin{object.GetNamespace(), r.Policy, r.Class, strings.Join(pvcs, " "), isGroup, r.Ungrouped}),
 		run:    r.Run.Unix(), created: object.GetCreationTimestamp().Unix(), retry: int32(r.Retry),
-		isTaken: field(object, "status", "creationTime") != "", hasStatus: object.Object["status"] != nil,
-		hasUID: r.UID != "", isDeleting: object.GetDeletionTimestamp() != nil,
+		hasStatus: object.Object["status"] != nil,
+		hasUID:    r.UID != "", isDeleting: object.GetDeletionTimestamp() != nil,
+	}
+	if taken, err := time.Parse(time.RFC3339, field(object, "status", "creationTime")); err == nil {
+		s.taken = taken.Unix()
 	}
 	s.isReady, _, _ = unstructured.NestedBool(object.Object, "status", "readyToUse")
 	if message := field(object, "status", "error", "message"); message != "" && !s.isReady {
@@ -110,7 +113,7 @@ func (s *snapshot) isGood() bool { return s.isReady && !s.isDeleting }
 // hasFailed is true of a snapshot that holds no data, and that a new one may do better than. After any other error,
 // such as a copy's, the sidecar's own retries can still make it ready. The status has the driver's error only as text.
 func (s *snapshot) hasFailed() bool {
-	return s.err != nil && strings.Contains(*s.err, "code = FailedPrecondition") && (!s.isTaken || strings.Contains(*s.err, "is in EC2's error state"))
+	return s.err != nil && strings.Contains(*s.err, "code = FailedPrecondition") && (s.taken == 0 || strings.Contains(*s.err, "is in EC2's error state"))
 }
 
 // object returns the VolumeSnapshot or, if there are several PVCs, the VolumeGroupSnapshot to create. It has no owner,
