@@ -33,7 +33,7 @@ import (
 const (
 	pvcs, stuckPVCs, nodes, namespaces = 10_000, 100, 500, 50
 
-	maxMemory = 100 << 20
+	maxMemory, memoryPerSnapshot = 100 << 20, 1 << 10
 	// idlePasses are enough for several garbage collections.
 	idlePasses      = 20
 	driverNamespace = "kube-system"
@@ -74,6 +74,7 @@ func TestManagerWithTenThousandPVCs(t *testing.T) {
 			defer manager.Kill()
 
 			awaitStuckPVCs(t, kube)
+			awaitSnapshotAges(t, kube)
 			idle, from := requests(t, logs), plugins.passes()
 			if restarts > 0 {
 				idle = start // Everything is on record, so even its start needs no write.
@@ -89,8 +90,8 @@ func TestManagerWithTenThousandPVCs(t *testing.T) {
 			all := requests(t, logs)
 
 			t.Logf("peak memory: %.1f MiB; CPU: %s; requests: %v", float64(cost.PeakResident)/(1<<20), cost.CPU, count(all[len(start):]))
-			if cost.PeakResident >= maxMemory {
-				t.Errorf("the manager's peak memory is not under %d MiB", maxMemory>>20)
+			if limit := maxMemory + int64(*snapshots)*memoryPerSnapshot; int64(cost.PeakResident) >= limit {
+				t.Errorf("the manager's peak memory is not under %d MiB", limit>>20)
 			}
 			if listed := slices.Contains(all[len(start):], request{"list", "persistentvolumeclaims"}); listed == streams {
 				t.Errorf("the manager listed PVCs: %t", listed)
@@ -125,6 +126,7 @@ func install(t *testing.T) client.Client {
 	store(t, kube, "persistentvolumes", pvcs, newPV)
 	store(t, kube, "volumeattachments", pvcs, newAttachment)
 	store(t, kube, "persistentvolumeclaims", pvcs, newPVC)
+	storeSnapshots(t, kube)
 	return kube
 }
 

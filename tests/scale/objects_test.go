@@ -115,11 +115,7 @@ func store(t *testing.T, kube client.Client, prefix string, count int, build fun
 	patch := testutil.Must(json.Marshal(map[string]any{"status": status}))
 	testutil.NoError(t, kube.Status().Patch(t.Context(), first, client.RawPatch(types.MergePatchType, patch), client.FieldOwner("status")))
 
-	type put struct {
-		Key   []byte `json:"key"`
-		Value []byte `json:"value"`
-	}
-	var puts []map[string]put
+	values := map[string][]byte{}
 	kind, encoder := testutil.Must(kube.GroupVersionKindFor(first)), protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
 	for i := 1; i < count; i++ {
 		object := build(i)
@@ -127,8 +123,20 @@ func store(t *testing.T, kube client.Client, prefix string, count int, build fun
 		object.SetUID(uuid.NewUUID())
 		object.SetCreationTimestamp(first.GetCreationTimestamp())
 		object.SetManagedFields(first.GetManagedFields())
-		key := path.Join("/registry", prefix, object.GetNamespace(), object.GetName())
-		puts = append(puts, map[string]put{"requestPut": {[]byte(key), testutil.Must(runtime.Encode(encoder, object))}})
+		values[path.Join(prefix, object.GetNamespace(), object.GetName())] = testutil.Must(runtime.Encode(encoder, object))
+	}
+	putInEtcd(t, values)
+}
+
+func putInEtcd(t *testing.T, values map[string][]byte) {
+	t.Helper()
+	type put struct {
+		Key   []byte `json:"key"`
+		Value []byte `json:"value"`
+	}
+	var puts []map[string]put
+	for key, value := range values {
+		puts = append(puts, map[string]put{"requestPut": {[]byte("/registry/" + key), value}})
 	}
 	for transaction := range slices.Chunk(puts, 50) {
 		body := testutil.Must(json.Marshal(map[string]any{"success": transaction}))

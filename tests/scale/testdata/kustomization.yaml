@@ -7,4 +7,5 @@ components:
   - ../../../deploy/kubernetes/components/manager
   - ../../../deploy/kubernetes/components/volume-moves
   - ../../../deploy/kubernetes/components/auto-expand
+  - ../../../deploy/kubernetes/components/snapshot-schedules
   - ../../../deploy/kubernetes/components/failover

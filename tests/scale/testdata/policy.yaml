@@ -5,6 +5,9 @@ metadata:
 spec:
   autoExpand:
     maxSize: 200Gi
+  snapshots:
+    schedule: "0 0 29 2 *" # So that no run is due during the test.
+    keep: {last: 100}
 ---
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
