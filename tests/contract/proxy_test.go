@@ -149,7 +149,7 @@ func (f *proxy) serve(w http.ResponseWriter, r *http.Request, form url.Values) (
 				return nil
 			}
 		}
-	case (action == "CreateVolume" || action == "CopySnapshot") && form.Get("KmsKeyId") == missingKey && form.Get("Encrypted") == "true":
+	case form.Get("KmsKeyId") == missingKey && form.Get("Encrypted") == "true":
 		err = f.Inject(sim.Fault{Action: action, Kind: sim.Fail, Times: 1})
 	}
 	*f.policy = *f.everybody

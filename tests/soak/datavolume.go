@@ -52,7 +52,7 @@ func (d *dataVolume) live(ctx context.Context) error {
 	case d.pvc.Source != nil:
 	case d.isProtected():
 		return d.deleteAndRestore(ctx)
-	case d.rng.oneIn(2):
+	case d.rng.oneIn(3):
 		err = d.withRestore(ctx, func(restored *lifecycle) error {
 			next := &dataVolume{lifecycle: restored, written: slices.Clone(d.written)}
 			if restored.backend != d.backend {
