@@ -107,9 +107,9 @@ type Scope struct {
 	Regions []string
 }
 
-// AddFlags gives a command --cluster and --region.
+// AddFlags gives a command --cluster-id and --region.
 func (s *Scope) AddFlags(flags *pflag.FlagSet, clusterUsage string) {
-	flags.Func("cluster", clusterUsage, func(text string) error {
+	flags.Func("cluster-id", clusterUsage, func(text string) error {
 		s.Cluster = new(strings.TrimSuffix(strings.TrimSpace(text), "<none>"))
 		return nil
 	})

@@ -341,7 +341,7 @@ func TestSnapshotUnderTheAWSManagedKeySaysWhyItCannotBeShared(t *testing.T) {
 	config := threeAccounts()
 	config.EncryptByDefault = true
 	inWorld(t, config, func(w *world) {
-		w.expect(w.firstError(w.newSnapshotRequest("nightly", map[string]string{"copySnapshotToBackend": "partner"})), codes.Aborted, "customer managed key")
+		w.expect(w.firstError(w.newSnapshotRequest("nightly", map[string]string{"copySnapshotToBackend": "partner"})), codes.Aborted, "customer managed key", "reason: KMSKeyUnusable")
 	}, newBackendsFile(t, partnerBackend).option)
 }
 

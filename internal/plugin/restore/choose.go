@@ -99,7 +99,7 @@ func (r *restoration) begunGroup(name string, snapshots []*plugin.Snapshot) int 
 	return slices.IndexFunc(snapshots, func(s *plugin.Snapshot) bool {
 		return slices.ContainsFunc(r.groups[s.Group], func(member *plugin.Snapshot) bool {
 			pvc := r.pvcs[member.PVC.Name]
-			if pvc == nil || member == s || r.as != "" || pvc.Annotations[restoredFromKey] != member.ID {
+			if pvc == nil || member == s || r.newName != "" || pvc.Annotations[restoredFromKey] != member.ID {
 				return false
 			}
 			volume := r.volumeID(pvc)

@@ -115,11 +115,11 @@ func TestClustersAndBackends(t *testing.T) {
 	others := func(w *world) { w.take("2", "db", hour, ofCluster("a")); w.take("3", "db", 0, ofCluster("")) }
 	runChoices(t, []choiceCase{
 		{"its own cluster comes first", "data", staging, "data=snap-1", `"staging" (newest`, false},
-		{"another", "data --cluster staging", staging, "data=snap-2", "", false},
+		{"another", "data --cluster-id staging", staging, "data=snap-2", "", false},
 		{"the only one", "db", func(w *world) { w.take("2", "db", hour, ofCluster("old")) }, "db=snap-2", "old", false},
-		{"two others", "db", others, "", "choose with --cluster", true},
-		{"one with no id", "db --cluster=", others, "db=snap-3", "", false},
-		{"an unknown one", "data --cluster prd", nil, "", `only of "prod"`, true},
+		{"two others", "db", others, "", "choose with --cluster-id", true},
+		{"one with no id", "db --cluster-id=", others, "db=snap-3", "", false},
+		{"an unknown one", "data --cluster-id prd", nil, "", `only of "prod"`, true},
 		{"the source region is down", "--all", func(w *world) { w.onlyEast(); w.down = west }, "data=us-east-1/snap-c1", "us-west-2 did not answer, and may hold newer", false},
 		{"nodes only at the copy", "data", (*world).onlyEast, "data=us-east-1/snap-c1", "", false},
 		{"nodes at both", "data", func(w *world) { w.add(node(east)) }, "data=snap-1", "", false},
@@ -186,7 +186,7 @@ func TestAll(t *testing.T) {
 		{"deleted with the rest", "--all", func(w *world) { w.take("2", "log", 3*hour, final) }, "data=snap-1 log=snap-2", "", false},
 		{"its snapshots stopped", "--all", func(w *world) { w.take("2", "old", 3*day); w.take("3", "old", 3*day+hour) }, "data=snap-1", "stopped over a day earlier", false},
 		{"a weekly schedule", "--all", func(w *world) { w.take("2", "log", 6*day); w.take("3", "log", 13*day) }, "data=snap-1 log=snap-2", "", false},
-		{"a namespace that was lost long ago", "--all --cluster old", func(w *world) { w.take("2", "db", 90*day, ofCluster("old")) }, "db=snap-2", "", false},
+		{"a namespace that was lost long ago", "--all --cluster-id old", func(w *world) { w.take("2", "db", 90*day, ofCluster("old")) }, "db=snap-2", "", false},
 		{"a namespace that has lived on", "--all", func(w *world) {
 			w.listed = nil
 			w.take("2", "old", 90*day, final)
@@ -204,7 +204,7 @@ func TestAll(t *testing.T) {
 
 func TestArguments(t *testing.T) {
 	for line, says := range map[string]string{
-		"": "name a PVC", "data --all": "either", "a b --as c": "--as names one", "--all --snapshot snap-1": "one PVC", "pod/a": "does not name a PVC",
+		"": "name a PVC", "data --all": "either", "a b --name c": "--name is for one", "--all --snapshot snap-1": "one PVC", "pod/a": "does not name a PVC",
 		"a --snapshot snap-1 --before 1h": "only one of", "a --snapshot vol-1": "not an EBS snapshot handle", "a --region mars": "not a region", "a --before soon": "write a time",
 	} {
 		newWorld(t).expect(line, true, says)

@@ -20,14 +20,14 @@ import (
 )
 
 type options struct {
-	names                    []string
-	all, dryRun, wait        bool
-	before                   time.Time
-	snapshot                 cloud.SnapshotHandle
-	scope                    plugin.Scope
-	fromNamespace, as, class string
-	volumeMode               corev1.PersistentVolumeMode
-	timeout                  time.Duration
+	names                         []string
+	all, dryRun, wait             bool
+	before                        time.Time
+	snapshot                      cloud.SnapshotHandle
+	scope                         plugin.Scope
+	fromNamespace, newName, class string
+	volumeMode                    corev1.PersistentVolumeMode
+	timeout                       time.Duration
 }
 
 // Command returns `kubectl zonal restore`.
@@ -47,7 +47,7 @@ before you start a StatefulSet, which would create empty ones. If the command is
   kubectl zonal restore --all -n shop --dry-run
 
   # Look at earlier data, beside the PVC that is in use
-  kubectl zonal restore pvc/data -n shop --before "yesterday 14:00" --as data-yesterday`,
+  kubectl zonal restore pvc/data -n shop --before "yesterday 14:00" --name data-yesterday`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.complete(args); err != nil {
@@ -83,7 +83,7 @@ func (o *options) addFlags(cmd *cobra.Command) {
 	})
 	o.scope.AddFlags(flags, "Use the snapshots of the cluster with this `id`")
 	flags.Func("from-namespace", "Use the snapshots of this `namespace`, instead of the one to restore into", name(&o.fromNamespace))
-	flags.Func("as", "Give the PVC this `name`", name(&o.as))
+	flags.Func("name", "Give the PVC this `name`", name(&o.newName))
 	flags.Func("storage-class", "Use this `StorageClass`, instead of the one that the PVC had", name(&o.class))
 	flags.Func("volume-mode", "The `mode`, Filesystem or Block, for a snapshot that records none (default Filesystem)", func(text string) (err error) {
 		o.volumeMode, err = suggest.OneOf("volume mode", text, []corev1.PersistentVolumeMode{corev1.PersistentVolumeFilesystem, corev1.PersistentVolumeBlock})
@@ -98,20 +98,20 @@ func (o *options) complete(args []string) (err error) {
 	if o.names, err = plugin.PVCNames(args); err != nil {
 		return err
 	}
-	if o.as != "" {
-		as, err := plugin.PVCNames([]string{o.as})
+	if o.newName != "" {
+		names, err := plugin.PVCNames([]string{o.newName})
 		if err != nil {
-			return fmt.Errorf("--as: %w", err)
+			return fmt.Errorf("--name: %w", err)
 		}
-		o.as = as[0]
+		o.newName = names[0]
 	}
 	switch several, byHandle := o.all || len(o.names) > 1, o.snapshot.ID != ""; {
 	case o.all && len(o.names) > 0:
 		return errors.New("give either PVCs or --all")
 	case !o.all && len(o.names) == 0 && !byHandle:
 		return errors.New("name a PVC, or give --all or --snapshot. `kubectl zonal snapshots` lists what can be restored")
-	case several && o.as != "":
-		return errors.New("--as names one PVC. To restore several beside their originals, use another namespace and --from-namespace")
+	case several && o.newName != "":
+		return errors.New("--name is for one PVC. To restore several beside their originals, use another namespace and --from-namespace")
 	case several && byHandle:
 		return errors.New("--snapshot restores one PVC. To restore several to its time, use --before")
 	case byHandle && !o.before.IsZero():
@@ -121,6 +121,6 @@ func (o *options) complete(args []string) (err error) {
 }
 
 // target is the name that a snapshot's PVC is restored under.
-func (o *options) target(name string) string { return cmp.Or(o.as, name) }
+func (o *options) target(name string) string { return cmp.Or(o.newName, name) }
 
 func normal(text string) string { return strings.ToLower(strings.TrimSpace(text)) }

@@ -24,7 +24,7 @@ func (r *restoration) examineExisting(it *item, pvc *corev1.PersistentVolumeClai
 	case from >= 0 && !waits:
 		it.snapshot, it.result = it.candidates[from], "restored already"
 		if from > 0 && !r.before.IsZero() {
-			r.warn("PVC %s was restored from an older snapshot than the last before that time. For another, delete it first, or use --as.", pvc.Name)
+			r.warn("PVC %s was restored from an older snapshot than the last before that time. For another, delete it first, or use --name.", pvc.Name)
 		}
 	case from >= 0 && len(r.readyIn(it.candidates[from])) > 0:
 		it.snapshot, it.pvc, it.result = it.candidates[from], pvc, "created already"
@@ -35,7 +35,7 @@ func (r *restoration) examineExisting(it *item, pvc *corev1.PersistentVolumeClai
 	default:
 		r.warnOfReplacement(it, pvc)
 		if !r.all {
-			it.err = errors.New("it exists, and is never replaced. --as restores the snapshot under another name")
+			it.err = errors.New("it exists, and is never replaced. --name restores the snapshot under another name")
 		}
 	}
 }

@@ -95,10 +95,10 @@ func (r *restoration) chooseCluster(listed []*plugin.Snapshot) (string, error) {
 	case len(clusters) == 1:
 		return clusters[0], nil
 	case slices.Contains(clusters, r.report.ClusterID):
-		r.warn("using the snapshots of this cluster, %q. --cluster chooses among %s.", r.report.ClusterID, known)
+		r.warn("using the snapshots of this cluster, %q. --cluster-id chooses among %s.", r.report.ClusterID, known)
 		return r.report.ClusterID, nil
 	default:
-		return "", fmt.Errorf("several clusters have such snapshots: choose with --cluster among %s", known)
+		return "", fmt.Errorf("several clusters have such snapshots: choose with --cluster-id among %s", known)
 	}
 }
 
@@ -110,7 +110,7 @@ func (r *restoration) noSnapshotOf(name string, listed []*plugin.Snapshot) error
 		switch {
 		case s.PVC == nil:
 		case s.PVC.Name == name:
-			return fmt.Errorf("its snapshots are of another cluster than the other PVCs': restore it by itself, with --cluster %q", s.Cluster)
+			return fmt.Errorf("its snapshots are of another cluster than the other PVCs': restore it by itself, with --cluster-id %q", s.Cluster)
 		default:
 			names = append(names, s.PVC.Name)
 		}
@@ -140,7 +140,7 @@ func (r *restoration) findByHandle(ctx context.Context, listed []*plugin.Snapsho
 			return nil, err
 		}
 	}
-	it := &item{name: r.as, candidates: []*plugin.Snapshot{found}}
+	it := &item{name: r.newName, candidates: []*plugin.Snapshot{found}}
 	if found.PVC == nil {
 		r.snapshots = it.candidates
 	} else {
@@ -148,7 +148,7 @@ func (r *restoration) findByHandle(ctx context.Context, listed []*plugin.Snapsho
 		r.index(listed, found.Cluster, found.PVC.Namespace)
 	}
 	if len(r.names) > 0 {
-		r.as = cmp.Or(r.as, r.names[0])
+		r.newName = cmp.Or(r.newName, r.names[0])
 	}
 	if r.target(it.name) == "" {
 		return nil, fmt.Errorf("snapshot %[1]s records no PVC, so name one: kubectl zonal restore pvc/NAME --snapshot %[1]s", r.snapshot)

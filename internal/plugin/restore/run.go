@@ -184,7 +184,7 @@ func (r *restoration) commandFor(at time.Time, names ...string) string {
 		words = append(words, "--from-namespace", s.PVC.Namespace)
 	}
 	if cluster := r.snapshots[0].Cluster; cluster != r.report.ClusterID {
-		words = append(words, "--cluster", cmp.Or(cluster, `""`))
+		words = append(words, "--cluster-id", cmp.Or(cluster, `""`))
 	}
 	if len(r.scope.Regions) > 0 {
 		words = append(words, "--region", strings.Join(r.scope.Regions, ","))

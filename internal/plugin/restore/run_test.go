@@ -136,7 +136,7 @@ func TestWaiting(t *testing.T) {
 	w.take("1", "data", hour)
 	w.expect("data --wait --timeout 1ms", true, "still waiting for its volume")
 	w.importError = "access denied"
-	w.expect("data --as other --timeout 1ms", true, "has the error: access denied")
+	w.expect("data --name other --timeout 1ms", true, "has the error: access denied")
 }
 
 func TestImmediateBindingLeavesNoImport(t *testing.T) {
@@ -187,8 +187,8 @@ func TestExistingPVCs(t *testing.T) {
 	live := func(w *world) { w.add(existing("data", day)); w.bind("data", "us-west-2/vol-data") }
 	runChoices(t, []choiceCase{
 		{"in use", "--all", live, "", "", false},
-		{"in use and named", "data", live, "", "--as restores", true},
-		{"the way past that", "data --as pvc/copy", live, "copy=snap-1", "", false},
+		{"in use and named", "data", live, "", "--name restores", true},
+		{"the way past that", "data --name pvc/copy", live, "copy=snap-1", "", false},
 		{"moved", "--all", with(func(pvc *corev1.PersistentVolumeClaim) { pvc.Spec.VolumeName = "pvc-other" }), "", "", false},
 		{"being deleted", "data", with(func(pvc *corev1.PersistentVolumeClaim) { pvc.DeletionTimestamp = new(metav1.Now()) }), "", "being deleted", true},
 	})

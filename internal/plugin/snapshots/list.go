@@ -27,7 +27,7 @@ func Command(env *plugin.Env) *cobra.Command {
 		Short:   "List the snapshots that PVCs can be restored from, with their copies",
 		Long: "List the snapshots that PVCs can be restored from, with their copies, in every backend. It reads only EC2's tags,\n" +
 			"so it also finds those of a PVC or a cluster that is gone. It exits with 1 if a backend does not answer.",
-		Example: "  kubectl zonal snapshots -n shop\n  kubectl zonal snapshots pvc/data-pg-0 -o wide\n  kubectl zonal snapshots -A --cluster prod --region us-east-1",
+		Example: "  kubectl zonal snapshots -n shop\n  kubectl zonal snapshots pvc/data-pg-0 -o wide\n  kubectl zonal snapshots -A --cluster-id prod --region us-east-1",
 		Args:    cobra.ArbitraryArgs,
 
 		ValidArgsFunction: func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -23,7 +23,7 @@ func pruneCommand(env *plugin.Env) *cobra.Command {
 		Short: "Delete the final snapshots that have expired",
 		Long: "Delete this cluster's final snapshots that have expired, and the copies that outlived their snapshot because of a lock,\n" +
 			"in all namespaces unless -n names one. Also remove the VolumeSnapshots that restores no longer need.",
-		Example: "  kubectl zonal snapshots prune --dry-run\n  kubectl zonal snapshots prune --cluster old-prod",
+		Example: "  kubectl zonal snapshots prune --dry-run\n  kubectl zonal snapshots prune --cluster-id old-prod",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if p.cluster, err = env.Connect(); err != nil {
@@ -55,7 +55,7 @@ func (p pruning) run(ctx context.Context) error {
 	if p.scope.Cluster != nil {
 		// To the controller, an empty id means its own cluster.
 		if prune.Cluster = *p.scope.Cluster; prune.Cluster == "" {
-			return errors.New("--cluster needs an id: only a cluster with no id can prune the snapshots that have none")
+			return errors.New("--cluster-id needs an id: only a cluster with no id can prune the snapshots that have none")
 		}
 	}
 	report, err := p.cluster.AskRecovery(ctx, p.cloud, inventory.RecoveryRequest{Namespace: p.namespace, Regions: p.scope.Regions, Prune: prune})

@@ -147,6 +147,6 @@ func TestPrune(t *testing.T) {
 		}
 	}
 	if err := (pruning{env: env, cluster: cluster, cloud: ask, scope: plugin.Scope{Cluster: new("")}}).run(t.Context()); err == nil || !strings.Contains(err.Error(), "needs an id") {
-		t.Errorf("an empty --cluster gives %v", err)
+		t.Errorf("an empty --cluster-id gives %v", err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/zonal-csi/zonal/internal/cause"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/batch"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/ec2call"
@@ -31,6 +32,7 @@ func (r recoveryClient) Offer(ctx context.Context, id cloud.SnapshotID, account 
 	}
 	if failure.HasCode(ec2call.CodeNotPermitted) || failure.IsKind(cloud.ErrInvalid) {
 		failure.Advice = "a snapshot under the AWS managed key cannot be shared, so give the volume a customer managed key that the other account may use"
+		return cause.KMSKeyUnusable.Errorf(cloud.ErrPrecondition, "cannot share snapshot %s with account %s: %v", id, account, failure)
 	}
 	return fmt.Errorf("cannot share snapshot %s with account %s: %w", id, account, failure)
 }
