@@ -2,15 +2,14 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/zonal-csi/zonal/internal/sim"
 )
 
 const (
-	bridge = "cluster0"
+	bridge   = "cluster0"
+	etcdData = "/run/etcd"
 	// defaultFeatureGates lets kubelet ask again for a node's attach limit, as the CSIDriver object wants.
 	defaultFeatureGates = "MutableCSINodeAllocatableCount=true"
 	// resolverConfig names a port where nothing listens, so that a lookup fails at once. With the host's
@@ -36,43 +35,56 @@ func runControlPlane(ctx context.Context, layout folders) error {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	start := func(name string, args ...string) func() error {
-		return func() error {
-			cmd, name := daemon(name, args...), filepath.Base(name)
-			if err := startLogged(cmd, inside.logs(name+".log")); err != nil {
-				return err
-			}
-			go func() { cancel(fmt.Errorf("%s ended (%w): see %[1]s.log", name, cmd.Wait())) }()
-			return nil
-		}
+	cloud, kubernetes, machines := &daemons{fail: cancel}, &daemons{fail: cancel}, newMachines(r)
+	resetKubernetes := func() error {
+		kubernetes.kill()
+		return inOrder(func() error { return os.RemoveAll(etcdData) }, func() error { return startKubernetes(ctx, kubernetes, r) })
 	}
-	kubectl := func(what string, args ...string) func() error {
-		args = append(args, "--kubeconfig="+inside.kubeconfig("admin"))
-		return func() error { return await(ctx, what, func() error { return command(ctx, "kubectl", args...) }) }
-	}
-	machines := newMachines(r)
 
 	err = inOrder(
 		func() error { return shutOutHost(layout) },
 		func() error { return makeNetwork(ctx, r.Nodes) },
-		start(inside.path("zonal-sim"), append(simulatorArgs(r.Nodes), r.SimulatorFlags...)...),
-		start("etcd", "--data-dir=/run/etcd"),
-		start("kube-apiserver", apiServerArgs(r.FeatureGates)...),
+		cloud.start(inside.path("zonal-sim"), append(simulatorArgs(r.Nodes), r.SimulatorFlags...)...),
+		func() error { return startKubernetes(ctx, kubernetes, r) },
 		func() error {
 			return await(ctx, "the simulator", func() error { _, err := sim.ReadEndpoints(inside.state("sim")); return err })
 		},
-		kubectl("the API server", "get", "--raw=/readyz"),
-		start("kube-controller-manager", controllerManagerArgs()...),
-		start("kube-scheduler", "--kubeconfig="+inside.kubeconfig("scheduler"), "--leader-elect=false", "--secure-port=0"),
-		func() error { return machines.serve(ctx, cancel) },
-		kubectl("the snapshot CRDs", "get", "volumesnapshots,volumesnapshotcontents,volumesnapshotclasses"),
-		// At its default rate, a test can delete a ready VolumeGroupSnapshot before it has its finalizer.
-		start(inside.path("sidecars", "snapshot-controller"), "--kubeconfig="+inside.kubeconfig("admin"), "--kube-api-qps=100", "--kube-api-burst=200"),
+		func() error { return machines.serve(ctx, cancel, resetKubernetes) },
 	)
 	if err != nil {
 		return err
 	}
 	return trackLoops(ctx, r)
+}
+
+func startKubernetes(ctx context.Context, d *daemons, r record) error {
+	admin := "--kubeconfig=" + inside.kubeconfig("admin")
+	kubectl := func(what string, args ...string) func() error {
+		return func() error {
+			return await(ctx, what, func() error { return command(ctx, "kubectl", append(args, admin)...) })
+		}
+	}
+	err := inOrder(
+		d.start("etcd", "--data-dir="+etcdData),
+		d.start("kube-apiserver", apiServerArgs(r.FeatureGates)...),
+		kubectl("the API server", "get", "--raw=/readyz"),
+		d.start("kube-controller-manager", controllerManagerArgs()...),
+		d.start("kube-scheduler", "--kubeconfig="+inside.kubeconfig("scheduler"), "--leader-elect=false", "--secure-port=0"),
+	)
+	if err != nil {
+		return err
+	}
+	// The command that started the cluster applies the CRDs, once this has returned.
+	go func() {
+		if err := inOrder(
+			kubectl("the snapshot CRDs", "get", "volumesnapshots,volumesnapshotcontents,volumesnapshotclasses"),
+			// At its default rate, a test can delete a ready VolumeGroupSnapshot before it has its finalizer.
+			d.start(inside.path("sidecars", "snapshot-controller"), admin, "--kube-api-qps=100", "--kube-api-burst=200"),
+		); err != nil {
+			d.fail(err)
+		}
+	}()
+	return nil
 }
 
 // shutOutHost makes the root filesystem read-only, except for the bin folder.

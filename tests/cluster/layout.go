@@ -22,6 +22,8 @@ const (
 	partnerRole         = "arn:aws:iam::" + partnerAccount + ":role/zonal=example-external-id"
 	partnerWest    node = maxNodes + 1
 	partnerEast    node = maxNodes + 2
+	// standby is the first account's node in another region. It is off too.
+	standby node = maxNodes + 3
 
 	controlAddress = "10.77.0.1"
 	// apiAddress is the kubernetes Service's. The control plane holds it, so nodes need no kube-proxy.
@@ -76,17 +78,18 @@ func (n node) instance() string { return fmt.Sprintf("i-%017x", int(n)) }
 func (n node) address() string  { return fmt.Sprintf("10.77.0.1%d", n) }
 func (n node) podRange() string { return fmt.Sprintf("10.244.%d.0/24", n) }
 
-func (n node) isPartners() bool { return n > maxNodes }
+func (n node) isPartners() bool { return n == partnerWest || n == partnerEast }
+func (n node) startsOff() bool  { return n > maxNodes }
 
 func (n node) region() string {
-	if n == partnerEast {
+	if n == partnerEast || n == standby {
 		return "us-east-1"
 	}
 	return region
 }
 
 func (n node) zone() string {
-	if n.isPartners() {
+	if n.startsOff() {
 		return n.region() + "a"
 	}
 	return region + string("abc"[(n-1)%3])
@@ -109,7 +112,7 @@ type record struct {
 
 // initialNodes are those that start with the cluster.
 func (r record) initialNodes() []node {
-	return slices.DeleteFunc(slices.Clone(r.Nodes), node.isPartners)
+	return slices.DeleteFunc(slices.Clone(r.Nodes), node.startsOff)
 }
 
 func (r record) node(name string) (node, error) {
@@ -118,7 +121,7 @@ func (r record) node(name string) (node, error) {
 			return n, nil
 		}
 	}
-	return 0, fmt.Errorf("there is no %q: the nodes are node-1 to node-%d, %s and %s", name, len(r.initialNodes()), partnerWest.name(), partnerEast.name())
+	return 0, fmt.Errorf("there is no %q: the nodes are node-1 to node-%d, and %s to %s", name, len(r.initialNodes()), partnerWest.name(), standby.name())
 }
 
 func (f folders) record() (record, error) { return load[record](f.state("cluster.json")) }

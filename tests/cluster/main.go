@@ -17,7 +17,8 @@ const usage = `Usage: cluster up [--nodes N] [--overlay DIR]               start
        cluster down                                       stop, and remove everything but the logs
        cluster run [--nodes N] [--overlay DIR] COMMAND... up, exec and down
        cluster exec COMMAND...                            run kubectl or anything else on its network
-       cluster node cut|stop|start NAME                   unplug a node, power it off, or bring it back`
+       cluster node cut|stop|start NAME                   unplug a node, power it off, or bring it back
+       cluster reset                                      power off every node and lose every object, but keep the cloud`
 
 // The first process of each set of namespaces is this program again, with one of these subcommands.
 const (
@@ -54,7 +55,9 @@ func run(ctx context.Context, args []string) error {
 	case word == "exec" && len(rest) > 0:
 		return execInside(layout, rest)
 	case word == "node" && len(rest) == 2:
-		return askForPower(ctx, layout, rest[0], rest[1])
+		return askControlPlane(ctx, layout, rest[0]+"/"+rest[1])
+	case word == "reset" && len(rest) == 0:
+		return reset(ctx, layout)
 	case word == controlPlaneWord && os.Getpid() == 1:
 		return runControlPlane(ctx, layout)
 	case word == machineWord && os.Getpid() == 1 && len(rest) == 1:

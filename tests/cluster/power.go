@@ -34,7 +34,7 @@ type machine struct {
 func newMachines(r record) *machines { return &machines{record: r, running: map[node]*machine{}} }
 
 // serve boots the initial nodes, and then takes requests. It calls fail if a node ends by itself.
-func (m *machines) serve(ctx context.Context, fail context.CancelCauseFunc) error {
+func (m *machines) serve(ctx context.Context, fail context.CancelCauseFunc, resetKubernetes func() error) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, n := range m.record.initialNodes() {
@@ -50,6 +50,17 @@ func (m *machines) serve(ctx context.Context, fail context.CancelCauseFunc) erro
 	mux.HandleFunc("POST /{action}/{node}", func(w http.ResponseWriter, r *http.Request) {
 		if err := m.act(ctx, r.PathValue("action"), r.PathValue("node"), fail); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
+		}
+	})
+	mux.HandleFunc("POST /reset", func(w http.ResponseWriter, _ *http.Request) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		var err error
+		for n := range m.running {
+			err = errors.Join(err, m.stop(ctx, n))
+		}
+		if err = errors.Join(err, resetKubernetes()); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
 		}
 	})
 	go func() { fail((&http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}).Serve(listener)) }()
@@ -132,15 +143,15 @@ func setInstanceState(ctx context.Context, n node, state string) error {
 	return refusalIn(response)
 }
 
-// askForPower is the client of serve.
-func askForPower(ctx context.Context, layout folders, action, name string) error {
+// askControlPlane is the client of serve.
+func askControlPlane(ctx context.Context, layout folders, path string) error {
 	if os.Chdir(layout.state()) != nil { // The full path may be too long for a socket.
 		return errNotRunning
 	}
 	client := http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", powerSocket)
 	}}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://cluster/"+action+"/"+name, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://cluster/"+path, nil)
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,7 @@ func upOrRun(ctx context.Context, layout folders, oneCommand bool, args []string
 	nodes := flags.Int("nodes", 3, "number of nodes; they take zones a, b and c in turn")
 	overlay := flags.String("overlay", "", "kustomize folder that installs the driver; without it there is none")
 	images := flags.StringSlice("image", nil, "image archive that this cluster loads, besides those in bin/images")
+	policies := flags.StringSlice("iam-policy", nil, "IAM policy files; the simulator allows only what one of them does")
 	var chosen settings
 	flags.StringVar(&chosen.folder, "kubernetes", "kubernetes", "folder in bin/deps that has the version of Kubernetes to run")
 	flags.StringVar(&chosen.featureGates, "feature-gates", defaultFeatureGates, "feature gates of the API server and kubelet")
@@ -48,8 +49,12 @@ func upOrRun(ctx context.Context, layout folders, oneCommand bool, args []string
 		return err
 	}
 
+	if len(*policies) > 0 {
+		chosen.simulator = append(chosen.simulator, "--iam-policy="+inside.state(policyFile))
+	}
 	err := inOrder(
 		func() error { return addImages(ctx, layout, *images) },
+		func() error { return joinPolicies(layout, *policies) },
 		func() error { return up(ctx, layout, chosen, *nodes, *overlay, oneCommand) },
 	)
 	if err == nil && !oneCommand {
@@ -76,25 +81,12 @@ func up(ctx context.Context, layout folders, chosen settings, nodes int, overlay
 	if ctx, err = startControlPlane(ctx, layout, diesWithUs); err != nil {
 		return err
 	}
-	kubectl := func(args ...string) func() error {
-		return func() error {
-			return command(ctx, layout.path("cluster"), append([]string{"exec", "kubectl"}, args...)...)
-		}
-	}
+	kubectl := func(args ...string) func() error { return layout.kubectl(ctx, args...) }
 	ready := []string{"wait", "--for=condition=Ready", "--timeout=10s"}
 	for _, n := range r.initialNodes() {
 		ready = append(ready, "node/"+n.name())
 	}
-	type stage struct {
-		what  string
-		check func() error
-		once  bool
-	}
-	stages := []stage{
-		{"the control plane", kubectl("get", "serviceaccount", "default"), false},
-		{"the snapshot CRDs", kubectl("apply", "--server-side", "-k", layout.deps("snapshot-crds")), true},
-		{"the nodes", kubectl(ready...), false},
-	}
+	stages := append(controlPlaneStages(ctx, layout), stage{"the nodes", kubectl(ready...), false})
 	if overlay != "" {
 		stages = append(stages, []stage{
 			{"the overlay", kubectl("apply", "-k", overlay), true},
@@ -102,6 +94,39 @@ func up(ctx context.Context, layout folders, chosen settings, nodes int, overlay
 			{"the controller", kubectl("-n", "kube-system", "rollout", "status", "--timeout=10s", "deployment/ebs-csi-controller"), false},
 		}...)
 	}
+	return runStages(ctx, started, stages)
+}
+
+// reset replaces the cluster with an empty one that has no running node. The simulator keeps its state.
+func reset(ctx context.Context, layout folders) error {
+	started := time.Now()
+	if err := askControlPlane(ctx, layout, "reset"); err != nil {
+		return err
+	}
+	return runStages(ctx, started, controlPlaneStages(ctx, layout))
+}
+
+// A stage of a start is repeated until it succeeds, unless it runs once.
+type stage struct {
+	what  string
+	check func() error
+	once  bool
+}
+
+func (f folders) kubectl(ctx context.Context, args ...string) func() error {
+	return func() error {
+		return command(ctx, f.path("cluster"), append([]string{"exec", "kubectl"}, args...)...)
+	}
+}
+
+func controlPlaneStages(ctx context.Context, layout folders) []stage {
+	return []stage{
+		{"the control plane", layout.kubectl(ctx, "get", "serviceaccount", "default"), false},
+		{"the snapshot CRDs", layout.kubectl(ctx, "apply", "--server-side", "-k", layout.deps("snapshot-crds")), true},
+	}
+}
+
+func runStages(ctx context.Context, started time.Time, stages []stage) (err error) {
 	for _, stage := range stages {
 		if stage.once {
 			err = stage.check()
@@ -135,7 +160,7 @@ func prepare(layout folders, chosen settings, nodes int) (r record, err error) {
 	for n := range node(nodes) {
 		r.Nodes = append(r.Nodes, n+1)
 	}
-	r.Nodes = append(r.Nodes, partnerWest, partnerEast)
+	r.Nodes = append(r.Nodes, partnerWest, partnerEast, standby)
 	if r.Cgroups, err = planCgroups(r.ID); err != nil {
 		return r, err
 	}
