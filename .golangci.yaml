@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [vm, moto, nomad, move, manager]
+  build-tags: [vm, moto, nomad, move, manager, recovery]
 
 linters:
   default: standard

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Gathers the files of the PostgreSQL image that `make e2e-move` runs.
+# Gathers the files of the PostgreSQL image that `make e2e-move` and `make e2e-recovery` run.
 #   postgresql-rootfs.sh POSTGRESQL BUSYBOX FOLDER
 # The first two are Debian's packages as fetch.sh unpacks them. The libraries that they lack are this system's.
 set -euo pipefail
@@ -15,7 +15,7 @@ packages=$(realpath "$1") busybox=$2 root=$3
 mkdir "$root" "$root/bin" "$root/etc"
 mkdir -m 1777 "$root/tmp"
 
-for file in "$packages"/usr/lib/postgresql/*/{bin/{postgres,initdb,pg_isready},lib/{plpgsql,dict_snowball}.so}; do
+for file in "$packages"/usr/lib/postgresql/*/{bin/{postgres,initdb,pg_isready},lib/{plpgsql,dict_snowball,amcheck}.so}; do
 	install -D "$file" "$root${file#"$packages"}"
 	[[ $file == *.so ]] || ln -s "${file#"$packages"}" "$root/bin/"
 	libraries=$(LD_LIBRARY_PATH=$packages/usr/lib/x86_64-linux-gnu:$packages/lib/x86_64-linux-gnu ldd "$file")

@@ -47,4 +47,5 @@ jobs:
           - e2e-oldest
           - e2e-move
           - e2e-manager
+          - e2e-recovery
     steps: *steps

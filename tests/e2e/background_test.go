@@ -1,4 +1,4 @@
-//go:build move || manager
+//go:build move || manager || recovery
 
 package e2e
 

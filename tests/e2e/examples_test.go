@@ -20,12 +20,7 @@ import (
 // for zones and ids. Names that the whole cluster shares get the scenario's namespace in front.
 func (s *scenario) apply(example string, changes ...string) {
 	s.Helper()
-	text := s.readExample(example)
-	for i := 0; i < len(changes); i += 2 {
-		if !strings.Contains(text, changes[i]) {
-			s.Fatalf("examples/%s does not mention %s", example, changes[i])
-		}
-	}
+	text := s.readExample(example, changes...)
 	folder, _, _ := strings.Cut(example, "/")
 	for _, object := range s.decode(s.readExample(folder)) {
 		if clusterWide(object) {
@@ -50,7 +45,8 @@ func clusterWide(object *unstructured.Unstructured) bool {
 	return slices.Contains([]string{"PersistentVolume", "StorageClass", "VolumeAttributesClass", "VolumeGroupSnapshotClass"}, object.GetKind())
 }
 
-func (s *scenario) readExample(example string) string {
+// readExample fails if the old text of a change is not there.
+func (s *scenario) readExample(example string, changes ...string) string {
 	s.Helper()
 	pattern := filepath.Join(repository, "examples", example)
 	if filepath.Ext(example) == "" {
@@ -62,7 +58,13 @@ func (s *scenario) readExample(example string) string {
 		testutil.NoError(s, err)
 		documents = append(documents, string(text))
 	}
-	return strings.Join(documents, "\n---\n")
+	text := strings.Join(documents, "\n---\n")
+	for i := 0; i < len(changes); i += 2 {
+		if !strings.Contains(text, changes[i]) {
+			s.Fatalf("examples/%s does not mention %s", example, changes[i])
+		}
+	}
+	return text
 }
 
 // glob fails on no match, which would otherwise leave a test with nothing to check.

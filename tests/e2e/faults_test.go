@@ -12,14 +12,19 @@ import (
 // stall makes the simulator accept an EC2 action and leave it unfinished, until clearFaults.
 func (s *scenario) stall(action string) {
 	s.Helper()
-	s.afterwards(s.clearFaults)
-	s.control(http.MethodPost, "faults", fmt.Sprintf(`{"action": %q, "kind": "stall"}`, action))
+	s.inject(fmt.Sprintf(`{"action": %q, "kind": "stall"}`, action))
 }
 
 func (s *scenario) stallVolume(action, id string) {
 	s.Helper()
+	s.inject(fmt.Sprintf(`{"action": %q, "kind": "stall", "volume": %q}`, action, id))
+}
+
+// inject adds a fault, given in the simulator's JSON, until clearFaults.
+func (s *scenario) inject(fault string) {
+	s.Helper()
 	s.afterwards(s.clearFaults)
-	s.control(http.MethodPost, "faults", fmt.Sprintf(`{"action": %q, "kind": "stall", "volume": %q}`, action, id))
+	s.control(http.MethodPost, "faults", fault)
 }
 
 func (s *scenario) clearFaults() {

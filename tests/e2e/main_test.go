@@ -26,10 +26,11 @@ import (
 // repository is the checkout's root, from the folder in which the tests run.
 const repository = "../.."
 
-// These select the tests of `make e2e-move` and `make e2e-manager`, which only the build tags move and manager compile.
+// These select the tests of `make e2e-move`, `e2e-manager` and `e2e-recovery`, which only the build tags of those names compile.
 const (
-	moveTests    = "TestVolumeMove"
-	managerTests = "TestManager"
+	moveTests     = "TestVolumeMove"
+	managerTests  = "TestManager"
+	recoveryTests = "TestRecovery"
 )
 
 type settings struct {
@@ -82,7 +83,7 @@ func TestMain(m *testing.M) {
 	// A partial or failed run leaves permissions unused that a full run needs.
 	judge := status == 0 && s.auditLog != "" && s.operator == ""
 	judgePermissions, judgeMoves := judge && isWholeRun(""), judge && isWholeRun(moveTests)
-	judgeManager := judgeMoves || judge && isWholeRun(managerTests)
+	judgeManager := judgeMoves || judge && (isWholeRun(managerTests) || isWholeRun(recoveryTests))
 	if err := suite.audit(context.WithoutCancel(ctx), judgePermissions, judgeMoves, judgeManager); err != nil {
 		fmt.Printf("FAIL: the closing audit:\n%v\n", err)
 		os.Exit(1)

@@ -29,3 +29,20 @@ func TestVolumeMoveCountsOverlappingWaitsOnce(t *testing.T) {
 		t.Errorf("got %s, want 8s", got)
 	}
 }
+
+// downtimeDuring returns the longest time between two commits, while f ran.
+func (c *client) downtimeDuring(f func()) (longest interval) {
+	c.Helper()
+	last := c.awaitCommit()
+	f()
+	c.awaitCommit()
+	for _, next := range c.acknowledged() {
+		if next.at.After(last) {
+			if gap := (interval{last, next.at}); gap.length() > longest.length() {
+				longest = gap
+			}
+			last = next.at
+		}
+	}
+	return longest
+}

@@ -66,9 +66,9 @@ func (p place) labels() map[string]string {
 
 // simRecord is a volume or snapshot in the simulator, which shows every account and region at once.
 type simRecord struct {
-	ID, Account, Zone, VolumeID string
-	SizeGiB                     int
-	Tags                        []struct{ Key, Value string }
+	ID, Account, Zone, VolumeID, SnapshotID string
+	SizeGiB                                 int
+	Tags                                    []struct{ Key, Value string }
 }
 
 // simRecords returns the "volumes" or "snapshots" that have the scenario's namespace in a tag.

@@ -1,4 +1,4 @@
-//go:build move
+//go:build move || recovery
 
 package e2e
 
@@ -35,10 +35,15 @@ type commit struct {
 	at   time.Time
 }
 
+func (s *scenario) newClient(replica string) *client {
+	s.Helper()
+	return &client{scenario: s, replica: replica, programs: s.glob(postgresPackages + "/usr/lib/postgresql/*/bin")[0], folder: s.TempDir()}
+}
+
 // startClient creates pgbench's tables, and starts the load.
 func (s *scenario) startClient(replica string) *client {
 	s.Helper()
-	c := &client{scenario: s, replica: replica, programs: s.glob(postgresPackages + "/usr/lib/postgresql/*/bin")[0], folder: s.TempDir()}
+	c := s.newClient(replica)
 	_, err := c.call(s.awaitRunning(replica).Status.PodIP, "pgbench", "--initialize", "--init-steps=dtGp", "--quiet")
 	testutil.NoError(s, err)
 	c.stop = s.repeat(100*time.Millisecond, c.bench)
@@ -116,23 +121,6 @@ func (c *client) awaitCommit() (at time.Time) {
 	return at
 }
 
-// downtimeDuring returns the longest time between two commits, while f ran.
-func (c *client) downtimeDuring(f func()) (longest interval) {
-	c.Helper()
-	last := c.awaitCommit()
-	f()
-	c.awaitCommit()
-	for _, next := range c.acknowledged() {
-		if next.at.After(last) {
-			if gap := (interval{last, next.at}); gap.length() > longest.length() {
-				longest = gap
-			}
-			last = next.at
-		}
-	}
-	return longest
-}
-
 func (c *client) query(sql string) string {
 	c.Helper()
 	out, err := c.call(c.awaitRunning(c.replica).Status.PodIP, "psql", "--no-psqlrc", "--no-align", "--tuples-only", "--command="+sql)
@@ -145,12 +133,18 @@ func (c *client) expectEveryCommit() {
 	c.Helper()
 	c.awaitCommit()
 	c.stop()
+	c.expectCommits(c.acknowledged())
+}
+
+// expectCommits also checks that the database has no part of a transaction without the rest.
+func (c *client) expectCommits(commits []commit) {
+	c.Helper()
 	stored := map[string]bool{}
 	for name := range strings.FieldsSeq(c.query("SELECT filler FROM pgbench_history")) {
 		stored[name] = true
 	}
-	lost := slices.DeleteFunc(c.acknowledged(), func(made commit) bool { return stored[made.name] })
-	if c.Logf("%s acknowledged %d commits, and lost %d", c.replica, len(c.commits), len(lost)); len(lost) > 0 {
+	lost := slices.DeleteFunc(slices.Clone(commits), func(made commit) bool { return stored[made.name] })
+	if c.Logf("%s acknowledged %d commits, and lost %d", c.replica, len(commits), len(lost)); len(lost) > 0 {
 		c.Errorf("%s lost the commits from %v to %v", c.replica, lost[0], lost[len(lost)-1])
 	}
 	sums := strings.Split(c.query(`SELECT (SELECT sum(abalance) FROM pgbench_accounts), (SELECT sum(tbalance) FROM pgbench_tellers),

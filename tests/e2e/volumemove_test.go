@@ -112,12 +112,6 @@ func TestVolumeMoveLeavesADeadZoneFromTheLatestSnapshot(t *testing.T) {
 	s.awaitOnlyVolumesOf(movedPVC)
 }
 
-// provisionOn picks the node of PVCs in the scheduler's place.
-func (s *scenario) provisionOn(node string, pvcs ...string) {
-	s.Helper()
-	s.mustKubectl(slices.Concat([]string{"annotate", "--namespace=" + s.namespace, "pvc"}, pvcs, []string{"volume.kubernetes.io/selected-node=" + node})...)
-}
-
 // awaitOnlyVolumesOf waits until the scenario has no EBS volume but those of the PVCs.
 func (s *scenario) awaitOnlyVolumesOf(pvcs ...string) {
 	s.Helper()

@@ -4,7 +4,7 @@ metadata:
   name: ${NAME}
   labels: {app: pg}
 spec:
-  storageClassName: zonal
+  storageClassName: ${CLASS}
   volumeAttributesClassName: ${ATTRIBUTES_CLASS}
   accessModes: [ReadWriteOnce]
   resources:

@@ -1,10 +1,10 @@
-# Three primaries, so that whichever moves is one that takes commits.
+# Each replica is a primary, so that whichever moves is one that takes commits.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: pg
 spec:
-  replicas: 3
+  replicas: ${REPLICAS}
   podManagementPolicy: ${POLICY}
   selector:
     matchLabels: {app: pg}
@@ -35,8 +35,10 @@ spec:
               [ ! -e /wal/pg_wal/archive_status ] || wal=used
               wget -q -O /dev/null "${STARTS}/?pod=$HOSTNAME&data=$data&wal=$wal"
               if [ $data = empty ]; then
-                initdb --waldir=/wal/pg_wal --wal-segsize=1 --data-checksums --auth=trust --no-locale --no-instructions
+                initdb --waldir=/wal/pg_wal --wal-segsize=1 --data-checksums --auth=trust --no-locale --no-instructions --no-sync
                 echo 'host all all all trust' >>/data/pgdata/pg_hba.conf
+                # A snapshot has only what was flushed.
+                initdb --sync-only
               fi
               chmod 700 /data/pgdata
               postgres -c listen_addresses='*' -c unix_socket_directories= -c shared_buffers=32MB -c jit=off &
@@ -56,7 +58,7 @@ spec:
     - metadata:
         name: data
       spec: &pvc
-        storageClassName: zonal
+        storageClassName: ${CLASS}
         accessModes: [ReadWriteOnce]
         resources:
           requests: {storage: 1Gi}
