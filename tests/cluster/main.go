@@ -46,7 +46,10 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	layout := folders(filepath.Dir(self))
+	return runSubcommand(ctx, folders(filepath.Dir(self)), args)
+}
+
+func runSubcommand(ctx context.Context, layout folders, args []string) error {
 	switch word, rest := args[0], args[1:]; {
 	case word == "up" || word == "run":
 		return upOrRun(ctx, layout, word == "run", rest)
