@@ -91,7 +91,7 @@ func (c *Client) releaseLease(ctx context.Context, election Election, name strin
 	case string(lease.Spec[holder]) != `"`+sanitized(election.Hostname)+`"`:
 		return nil
 	}
-	lease.Spec[holder] = json.RawMessage(`""`)
+	lease.Spec[holder] = json.RawMessage(`""`) // volume-modifier-for-k8s follows the resizer's Lease, and panics if this is absent.
 	body, err := json.Marshal(lease)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/zonal-csi/zonal/internal/inventory/inventorygrpc"
+	"github.com/zonal-csi/zonal/internal/modifygrpc"
 	"github.com/zonal-csi/zonal/pkg/mounter"
 )
 
@@ -71,6 +72,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 			handOver = func() { controller.OnStop(controller.handover.read()) }
 		}
 		csi.RegisterControllerServer(services, controller)
+		modifygrpc.Register(services, controller.modifyByAnnotations)
 		if controller.GroupSnapshots {
 			csi.RegisterGroupControllerServer(services, &groupController{c: controller})
 		}

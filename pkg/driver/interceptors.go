@@ -36,10 +36,6 @@ func measure(observer Observer) grpc.UnaryServerInterceptor {
 // rejectUnknownService answers the calls of services that are not registered.
 func rejectUnknownService(_ any, stream grpc.ServerStream) error {
 	method, _ := grpc.MethodFromServerStream(stream)
-	if strings.HasPrefix(method, "/modify.v1.Modify/") {
-		return status.Error(codes.Unimplemented,
-			"modifying a volume through annotations is not supported: use a VolumeAttributesClass, and remove the volumemodifier container")
-	}
 	return status.Errorf(codes.Unimplemented, "this plugin does not serve %.200q: check its mode, and the socket that the caller uses", cause.EscapeReasons(method))
 }
 

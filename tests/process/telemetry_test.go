@@ -18,10 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/zonal-csi/zonal/internal/sim"
 	"github.com/zonal-csi/zonal/internal/testutil"
@@ -155,16 +152,5 @@ func TestJSONLogIsJSONThroughoutAndHoldsNoCredential(t *testing.T) {
 		if strings.Contains(log, text) != want {
 			t.Errorf("%q in the log: want %v", text, want)
 		}
-	}
-}
-
-func TestAnnotationModifierIsToldWhatToUseInstead(t *testing.T) {
-	h := newHarness(t)
-	connection, err := grpc.NewClient("unix://"+h.plugin(zoneA, nil, "controller").Socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	testutil.NoError(h.t, err)
-	defer connection.Close()
-	for _, method := range []string{"GetCSIDriverModificationCapability", "ModifyVolumeProperties"} {
-		err := connection.Invoke(h.ctx, "/modify.v1.Modify/"+method, new(emptypb.Empty), new(emptypb.Empty))
-		h.expect(err, codes.Unimplemented, "not supported: use a VolumeAttributesClass")
 	}
 }

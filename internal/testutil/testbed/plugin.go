@@ -9,6 +9,9 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/zonal-csi/zonal/internal/modifygrpc"
 )
 
 // Plugin is a running driver.
@@ -17,6 +20,14 @@ type Plugin struct {
 	Client
 	Socket     string
 	connection *grpc.ClientConn
+}
+
+// ModifyByAnnotations makes the calls of volume-modifier-for-k8s.
+func (p *Plugin) ModifyByAnnotations(ctx context.Context, handle string, annotations map[string]string) error {
+	if err := p.connection.Invoke(ctx, modifygrpc.GetCapabilityMethod, new(emptypb.Empty), new(emptypb.Empty)); err != nil {
+		return err
+	}
+	return p.connection.Invoke(ctx, modifygrpc.ModifyMethod, &modifygrpc.Request{Name: handle, Parameters: annotations}, new(emptypb.Empty))
 }
 
 // Launch runs a driver's command line with an --endpoint in dir, and waits until it listens.
