@@ -53,6 +53,7 @@ func TestChartEqualsKustomize(t *testing.T) {
 		"proxy":             {"--set=proxy.configMap=ebs-csi-proxy", "--set=proxy.caConfigMap=ebs-csi-ca"},
 		"selinux":           {"--set=node.selinux=true"},
 		"snapshots":         {withSnapshotKinds},
+		"volume-modifier":   {"--set=controller.volumeModificationFeature.enabled=true"},
 	}
 	equal(t, slices.Sorted(maps.Keys(settings)), components(t))
 	cases := map[string][]string{"base": nil, "all": components(t)}

@@ -25,10 +25,17 @@ func TestBaseAndEveryComponentAreValid(t *testing.T) {
 }
 
 // withSortedFlags orders each container's flags by name, in place. Only the order of a repeated one has a meaning.
+// It also orders the containers that components add.
 func withSortedFlags(o objects) objects {
+	const baseContainers = 5
 	name := func(arg any) string { name, _, _ := strings.Cut(fmt.Sprint(arg), "="); return name }
 	for _, key := range []string{controllerKey, nodeKey} {
 		containers, _, _ := unstructured.NestedFieldNoCopy(o[key], "spec", "template", "spec", "containers")
+		if all := containers.([]any); len(all) > baseContainers {
+			slices.SortFunc(all[baseContainers:], func(a, b any) int {
+				return strings.Compare(name(a.(map[string]any)["name"]), name(b.(map[string]any)["name"]))
+			})
+		}
 		for _, container := range containers.([]any) {
 			args := container.(map[string]any)["args"].([]any)
 			slices.SortStableFunc(args[1:], func(a, b any) int { return strings.Compare(name(a), name(b)) })

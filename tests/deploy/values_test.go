@@ -111,7 +111,8 @@ func TestChartRefusesWhatItCannotHonourAndNamesIt(t *testing.T) {
 func TestChartGivesAllItsRefusalsAtOnce(t *testing.T) {
 	_, err := template(t, `
 image: {repository: public.ecr.aws/ebs-csi-driver/aws-ebs-csi-driver}
-controller: {volumeModificationFeature: {enabled: true}}
+controller: {volumeModificationFeature: {enabled: true}, replicaCount: 1}
+sidecars: {resizer: {leaderElection: {enabled: false}}}
 additionalDaemonSets: {big: {volumeAttachLimit: 9, reservedVolumeAttachments: 1}}
 volumeSnapshotClasses: [{name: a}, {name: a}]`)
 	for _, want := range []string{"validation.yaml", "image.repository", "volumeModificationFeature", "additionalDaemonSets.big.", "volumeSnapshotClasses"} {

@@ -167,8 +167,7 @@ controller:
     labels: {}
     interval: 15s
     relabelings: []
-
-  # The driver lacks this feature, and the chart rejects enabling it.
+  # Adds the sidecar volumemodifier, which applies a PVC's annotations to its volume.
   volumeModificationFeature: {enabled: false}
 
 # zonal-manager, a container of the controller's pod. It runs, from the driver's image, if any feature is enabled.
@@ -328,6 +327,18 @@ sidecars:
     env: []
     leaderElection: {enabled: true, leaseDuration: "", renewDeadline: "", retryPeriod: ""}
     additionalClusterRoleRules: []
+    resources: {}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+  # Runs with controller.volumeModificationFeature.enabled. Only AWS builds it, and it follows the resizer's Lease.
+  volumemodifier:
+    image: {repository: public.ecr.aws/ebs-csi-driver/volume-modifier-for-k8s, tag: v0.9.5-eksbuild.5, pullPolicy: IfNotPresent}
+    logLevel: 2
+    additionalArgs: []
+    env: []
+    volumeMounts: []
     resources: {}
     securityContext:
       allowPrivilegeEscalation: false

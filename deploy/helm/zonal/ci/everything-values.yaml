@@ -38,6 +38,7 @@ controller:
   httpEndpoint: 0.0.0.0:8080
   extraVolumeTags: {team: storage, claim: "{{ .PVCName }}"}
   enableNodeLocalVolumes: true
+  volumeModificationFeature: {enabled: true}
   userAgentExtra: helm
   sdkDebugLog: true
   loggingFormat: json

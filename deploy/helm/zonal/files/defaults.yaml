@@ -126,7 +126,6 @@ controller:
     labels: {}
     interval: 15s
     relabelings: []
-
   volumeModificationFeature: {enabled: false}
 
 manager:
@@ -260,6 +259,17 @@ sidecars:
     env: []
     leaderElection: {enabled: true, leaseDuration: "", renewDeadline: "", retryPeriod: ""}
     additionalClusterRoleRules: []
+    resources: {}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+  volumemodifier:
+    image: {repository: public.ecr.aws/ebs-csi-driver/volume-modifier-for-k8s, tag: v0.9.5-eksbuild.5, pullPolicy: IfNotPresent}
+    logLevel: 2
+    additionalArgs: []
+    env: []
+    volumeMounts: []
     resources: {}
     securityContext:
       allowPrivilegeEscalation: false

@@ -89,6 +89,22 @@ volumeMounts:
   - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}
 {{- end -}}
 
+{{/* volume-modifier-for-k8s. Takes the values. */}}
+{{- define "zonal.controller.modifier" -}}
+{{- $own := .sidecars.volumemodifier -}}
+{{- $args := list "--csi-address=/var/lib/csi/sockets/pluginproxy/csi.sock" "--timeout=60s" (include "zonal.verbosity" (list . $own)) "--http-endpoint=:3307" -}}
+{{- $env := list -}}
+{{- range $name, $field := dict "POD_NAME" "metadata.name" "POD_NAMESPACE" "metadata.namespace" -}}
+  {{- $env = append $env (dict "name" $name "valueFrom" (dict "fieldRef" (dict "apiVersion" "v1" "fieldPath" $field))) -}}
+{{- end -}}
+{{ include "zonal.sidecar" (dict "v" . "name" "volumemodifier" "key" "volumemodifier" "args" $args "ownEnv" $env "envFrom" .controller.envFrom) }}
+ports:
+  - {name: metrics-volmod, containerPort: 3307}
+volumeMounts:
+  - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}
+  {{- with $own.volumeMounts }}{{ toYaml . | nindent 2 }}{{ end }}
+{{- end -}}
+
 {{/* The feature gate that some versions of a sidecar need to use the beta API of VolumeAttributesClasses. Takes (list values image from until). */}}
 {{- define "zonal.controller.betaGate" -}}
 {{- $image := index . 1 -}}

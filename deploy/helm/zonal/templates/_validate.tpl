@@ -24,8 +24,8 @@ a1CompatibilityDaemonSet is set, but Zonal has no image of its own for a1 instan
 
 {{- define "zonal.validate.controller" -}}
 {{- $c := .controller }}
-{{- if $c.volumeModificationFeature.enabled }}
-controller.volumeModificationFeature.enabled is set, but Zonal has no modification by annotations. Set it to false, and use a VolumeAttributesClass.
+{{- if and $c.volumeModificationFeature.enabled (not .sidecars.resizer.leaderElection.enabled) }}
+controller.volumeModificationFeature.enabled is set, but sidecars.resizer.leaderElection.enabled is off, and volumemodifier works only while its pod holds the resizer's Lease. Turn that on.
 {{- end }}
 {{- if .sidecars.metadataLabeler.enabled }}
 sidecars.metadataLabeler.enabled is set, but Zonal has no metadata labeler. Set it to false.

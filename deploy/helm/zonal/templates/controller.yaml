@@ -90,6 +90,10 @@ spec:
         {{- if $v.manager.enabled }}
         - {{ include "zonal.manager" $v | indent 10 | trim }}
         {{- end }}
+
+        {{- if $c.volumeModificationFeature.enabled }}
+        - {{ include "zonal.controller.modifier" $v | indent 10 | trim }}
+        {{- end }}
       volumes:
         - name: socket-dir
           {{- /* Helm merges the default emptyDir into any other source. */}}

@@ -7,6 +7,10 @@
 {{- end }}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "create" "update") }}
 {{ include "zonal.grant" (merge (dict "role" "ebs-csi-leases-role" "binding" "ebs-csi-leases-rolebinding" "namespace" .Release.Namespace "rules" (list $leases)) $account) }}
+{{- if $v.controller.volumeModificationFeature.enabled }}
+{{- $watch := merge (dict "verbs" (list "list" "watch")) $leases }}
+{{ include "zonal.grant" (merge (dict "role" "ebs-csi-volume-modifier-role" "binding" "ebs-csi-volume-modifier-binding" "namespace" .Release.Namespace "rules" (list $watch)) $account) }}
+{{- end }}
 {{- end }}
 {{- $rules := include "zonal.node.rules" $v | fromYamlArray }}
 {{ include "zonal.grant" (dict "v" $v "role" "ebs-csi-node-role" "binding" "ebs-csi-node-getter-binding" "rules" $rules "account" $v.node.serviceAccount.name "accountNamespace" $v.node.namespace) }}

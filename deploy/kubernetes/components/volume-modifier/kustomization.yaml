@@ -1,0 +1,9 @@
+# Adds volume-modifier-for-k8s, which applies a PVC's annotations to its volume. List it after the component snapshots,
+# whose sidecar volume-group-snapshots addresses by position.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - rbac.yaml
+patches:
+  - target: {kind: Deployment, name: ebs-csi-controller}
+    path: sidecar.yaml
