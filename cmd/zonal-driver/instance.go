@@ -20,6 +20,7 @@ import (
 const (
 	imdsSource       = "imds"
 	kubernetesSource = "kubernetes"
+	labelerSource    = "metadata-labeler"
 )
 
 // instanceOptions say how the driver learns of its instance and its Kubernetes node.
@@ -36,10 +37,7 @@ func (o *options) addInstanceFlags(flags *pflag.FlagSet) {
 func (o *options) checkInstance() error {
 	var sources []string
 	for _, typed := range o.metadataSources {
-		if strings.EqualFold(strings.TrimSpace(typed), "metadata-labeler") {
-			return errors.New("--metadata-sources: metadata-labeler is not supported: use imds, or kubernetes with --reserved-volume-attachments")
-		}
-		source, err := suggest.OneOf("source", typed, []string{imdsSource, kubernetesSource})
+		source, err := suggest.OneOf("source", typed, []string{imdsSource, kubernetesSource, labelerSource})
 		if err != nil {
 			return fmt.Errorf("--metadata-sources: %w", err)
 		}
@@ -48,7 +46,7 @@ func (o *options) checkInstance() error {
 		}
 	}
 	if o.metadataSources = sources; len(sources) == 0 {
-		return errors.New("--metadata-sources needs imds, kubernetes or both")
+		return errors.New("--metadata-sources needs at least one of imds, kubernetes and metadata-labeler")
 	}
 	return nil
 }
@@ -86,5 +84,8 @@ func newSource(ctx context.Context, opts *options, name string) (cloud.Metadata,
 		return metadata.NewIMDS(ctx)
 	}
 	client, err := connectToKubernetes(opts)
+	if name == labelerSource {
+		return metadata.Labeler{Client: client}, err
+	}
 	return metadata.Kubernetes{Client: client}, err
 }

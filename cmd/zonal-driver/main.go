@@ -35,6 +35,8 @@ func run(ctx context.Context, args []string) error {
 	switch opts.mode {
 	case hookMode:
 		return opts.logging.Report(runPreStopHook(ctx, opts))
+	case labelerMode:
+		return opts.logging.Report(runLabeler(ctx, opts))
 	case inventoryMode:
 		return printInventory(ctx, opts, os.Stdin, os.Stdout)
 	case usageMode:

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -16,7 +15,7 @@ import (
 	"github.com/zonal-csi/zonal/pkg/mounter"
 )
 
-const help = `Usage: zonal-driver [all|controller|node|pre-stop-hook|inventory|usage] [flags]
+const help = `Usage: zonal-driver [all|controller|node|metadataLabeler|pre-stop-hook|inventory|usage] [flags]
 
 Serves CSI for Amazon EBS. The mode defaults to all. AWS_REGION, AWS_EC2_ENDPOINT and the AWS SDK's
 own variables apply.`
@@ -27,6 +26,7 @@ const (
 	allMode        mode = "all"
 	controllerMode mode = "controller"
 	nodeMode       mode = "node"
+	labelerMode    mode = "metadataLabeler"
 	hookMode       mode = "pre-stop-hook"
 	inventoryMode  mode = "inventory"
 	usageMode      mode = "usage"
@@ -85,10 +85,8 @@ func parseOptions(args []string) (*options, error) {
 			err = fmt.Errorf("unexpected argument %q: write a switch's value after =, as in --zone-fallback=%s", word, word)
 		case i > 0:
 			err = fmt.Errorf("unexpected argument %q: there is one mode, and the rest are flags", word)
-		case strings.EqualFold(strings.TrimSpace(word), "metadataLabeler"):
-			err = errors.New("the metadataLabeler mode is not supported: remove its container, and let nodes use --metadata-sources=imds,kubernetes")
 		default:
-			o.mode, err = suggest.OneOf("mode", word, []mode{allMode, controllerMode, nodeMode, hookMode, inventoryMode, usageMode})
+			o.mode, err = suggest.OneOf("mode", word, []mode{allMode, controllerMode, nodeMode, labelerMode, hookMode, inventoryMode, usageMode})
 		}
 		if err != nil {
 			return nil, err

@@ -21,6 +21,13 @@ func TestOptionsAreReadAsTyped(t *testing.T) {
 	}
 }
 
+func TestLabelerIsReadAsTyped(t *testing.T) {
+	o, err := parseOptions([]string{"metadatalabeler", "--metadata-sources=Metadata-Labeler, kubernetes"})
+	if err != nil || o.mode != labelerMode || o.metadataSources[0] != labelerSource {
+		t.Fatalf("got %+v, %v", o, err)
+	}
+}
+
 func TestFlagsThatChangeNothingAreAccepted(t *testing.T) {
 	if _, err := parseOptions([]string{"--windows-host-process=False", "--log-text-split-stream", "--log-json-info-buffer-size=2Ki"}); err != nil {
 		t.Fatal(err)
@@ -46,7 +53,7 @@ func TestFlagThatResemblesNoneGetsNoSuggestion(t *testing.T) {
 func TestBadOptionsNameTheirCause(t *testing.T) {
 	for args, want := range map[string]string{
 		"controler":                                               "did you mean \"controller\"",
-		"metadataLabeler":                                         "not supported",
+		"metadataLabler":                                          "did you mean \"metadataLabeler\"",
 		"--windows-host-process":                                  "not supported",
 		"--logging-format=jsn":                                    "did you mean \"json\"",
 		"--http-endpoint=3301":                                    "HOST:PORT",

@@ -51,6 +51,8 @@ func newScheme() *runtime.Scheme {
 	scheme, storage := runtime.NewScheme(), schema.GroupVersion{Group: "storage.k8s.io", Version: "v1"}
 	scheme.AddKnownTypeWithName(storage.WithKind("VolumeAttachment"), &attachment{})
 	scheme.AddKnownTypes(storage, &metav1.WatchEvent{})
+	scheme.AddKnownTypeWithName(metav1.Unversioned.WithKind("Node"), &listedNode{})
+	scheme.AddKnownTypes(metav1.Unversioned, &metav1.WatchEvent{})
 	scheme.AddUnversionedTypes(metav1.Unversioned, &metav1.Status{})
 	return scheme
 }

@@ -1,5 +1,6 @@
 // Package kube makes the driver's calls to Kubernetes: it reads its own Node and a PVC's labels, removes
-// the start-up taint, waits for volumes to be detached during a drain, and releases the sidecars' Leases.
+// the start-up taint, waits for volumes to be detached during a drain, and releases the sidecars' Leases. For the
+// metadata labeler it holds a Lease, and watches and labels every Node.
 //
 // It uses client-go's REST client, pager, watch and backoff, with types that declare only the fields that
 // it reads. The typed clientset would link every API group into the driver, and an informer would cache
@@ -44,6 +45,13 @@ func Connect(kubeconfig, nodeName string) (*Client, error) {
 	if nodeName == "" {
 		return nil, cause.Errorf(ErrAbsent, "CSI_NODE_NAME is not set")
 	}
+	return connect(kubeconfig, nodeName)
+}
+
+// ConnectToCluster is Connect for a process that has no Node of its own.
+func ConnectToCluster(kubeconfig string) (*Client, error) { return connect(kubeconfig, "") }
+
+func connect(kubeconfig, nodeName string) (*Client, error) {
 	config, err := loadConfig(kubeconfig)
 	if err != nil {
 		return nil, err

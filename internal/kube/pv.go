@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/klog/v2"
 
@@ -27,7 +28,7 @@ type persistentVolume struct {
 		VolumeMode                string
 		StorageClassName          string
 		VolumeAttributesClassName string
-		CSI, AWSElasticBlockStore struct{ VolumeHandle, VolumeID, FSType string }
+		CSI, AWSElasticBlockStore struct{ Driver, VolumeHandle, VolumeID, FSType string }
 	}
 	Status struct {
 		Phase                   string
@@ -35,10 +36,26 @@ type persistentVolume struct {
 	}
 }
 
+// volumeID is the end of a CSI handle, or of an in-tree id such as aws://ZONE/vol-….
+func (pv *persistentVolume) volumeID() cloud.VolumeID {
+	handle := strings.ToLower(strings.TrimSpace(pv.Spec.CSI.VolumeHandle + pv.Spec.AWSElasticBlockStore.VolumeID))
+	return cloud.VolumeID(handle[strings.LastIndex(handle, "/")+1:])
+}
+
 // isOf needs a PVC too, since there can be a second PV of the volume that has none yet.
 func (pv *persistentVolume) isOf(volume cloud.VolumeID) bool {
-	handle := strings.ToLower(strings.TrimSpace(pv.Spec.CSI.VolumeHandle + pv.Spec.AWSElasticBlockStore.VolumeID))
-	return pv.Spec.ClaimRef != nil && pv.Metadata.Labels[moveTemporaryLabel] == "" && handle[strings.LastIndex(handle, "/")+1:] == string(volume)
+	return pv.Spec.ClaimRef != nil && pv.Metadata.Labels[moveTemporaryLabel] == "" && pv.volumeID() == volume
+}
+
+// PVVolumes returns the volumes of a driver's PVs, and of in-tree ones.
+func (c *Client) PVVolumes(ctx context.Context, driver string) (sets.Set[cloud.VolumeID], error) {
+	volumes := sets.New[cloud.VolumeID]()
+	_, err := listAll(ctx, c, "persistentvolumes", func(pv *persistentVolume) {
+		if pv.Spec.CSI.Driver == driver || pv.Spec.AWSElasticBlockStore.VolumeID != "" {
+			volumes.Insert(pv.volumeID())
+		}
+	})
+	return volumes, err
 }
 
 // PVCOf describes a volume's PVC by its PV, which outlives the PVC. It returns nil if no PV refers to the volume,
@@ -90,21 +107,13 @@ func (c *Client) findPV(ctx context.Context, query recovery.PVQuery) (found *per
 			return &pv, nil
 		}
 	}
-	for next := ""; ; {
-		var page struct {
-			Metadata struct{ Continue string }
-			Items    []persistentVolume
+	_, err := listAll(ctx, c, "persistentvolumes", func(pv *persistentVolume) {
+		if pv.isOf(volume) && (found == nil || pv.Status.Phase == "Bound" || found.Status.Phase != "Bound" && pv.Status.LastPhaseTransitionTime.After(found.Status.LastPhaseTransitionTime)) {
+			found = pv
 		}
-		if err := call(ctx, c.api.Get().AbsPath(coreAPI).Resource("persistentvolumes").Param("limit", "500").Param("continue", next), &page); err != nil {
-			return nil, err
-		}
-		for _, pv := range page.Items {
-			if pv.isOf(volume) && (found == nil || pv.Status.Phase == "Bound" || found.Status.Phase != "Bound" && pv.Status.LastPhaseTransitionTime.After(found.Status.LastPhaseTransitionTime)) {
-				found = &pv
-			}
-		}
-		if next = page.Metadata.Continue; next == "" {
-			return found, nil
-		}
+	})
+	if err != nil {
+		return nil, err
 	}
+	return found, nil
 }

@@ -30,3 +30,10 @@ type InstanceStatus struct {
 	// ConsistencyWindow is how much older than the read that state may be.
 	ConsistencyWindow time.Duration
 }
+
+// InstanceAttachments is what takes up an instance's attachment slots.
+type InstanceAttachments struct {
+	Interfaces int
+	// Volumes leaves out the root volume, and those that are detaching.
+	Volumes []VolumeID
+}

@@ -45,9 +45,9 @@ func TestBadSetupExitsWithItsCause(t *testing.T) {
 		{"AWS_REGION=us-west-2 AWS_EC2_ENDPOINT=127.0.0.1:1", "controller", "AWS_EC2_ENDPOINT"},
 		{"AWS_REGION=us-west-2", "controller --endpoint=csi.sock", "--endpoint"},
 		{"", "node", "AWS_EC2_METADATA_DISABLED"},
-		{"", "node --metadata-sources=imds,metadata-labeler", "not supported"},
+		{"", "metadataLabeler", "the metadata labeler needs Kubernetes"},
 		{"", "node --metadata-sources=imsd", "imds"},
-		{"", "node --metadata-sources=", "needs imds"},
+		{"", "node --metadata-sources=", "needs at least one of imds"},
 		{"CSI_NODE_NAME=", "node --metadata-sources=kubernetes", "CSI_NODE_NAME"},
 		{onNode, "node --kubeconfig=/no/such/file", "--kubeconfig"},
 	} {

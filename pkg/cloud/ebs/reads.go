@@ -37,6 +37,7 @@ type readers struct {
 	failedChecks   *batch.Reader[struct{}, problemsByVolume]
 	instance       *batch.Reader[cloud.InstanceID, *resource.Instance]
 	instanceStatus *batch.Reader[cloud.InstanceID, cloud.InstanceStatus]
+	attachments    *batch.Reader[cloud.InstanceID, *cloud.InstanceAttachments]
 	instanceLimit  *batch.Reader[string, *slots.Limit]
 	zones          *batch.Reader[struct{}, []cloud.Zone]
 
@@ -74,6 +75,7 @@ func newReaders(c *Connection) *readers {
 		failedChecks:   newReader(c, unkeyed(f.failedChecks)),
 		instance:       newReader(c, instancesAs(f, resource.InstanceOf)).Remember(),
 		instanceStatus: newReader(c, instancesAs(f, resource.InstanceStatusOf)),
+		attachments:    newReader(c, instancesAs(f, attachmentsOf)),
 		instanceLimit:  newReader(c, f.instanceLimits),
 		zones:          newReader(c, unkeyed(f.zones)),
 
