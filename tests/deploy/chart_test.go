@@ -47,6 +47,7 @@ func TestChartEqualsKustomize(t *testing.T) {
 		"before-1.27":       {"--kube-version=1.26.0"},
 		"before-1.33":       {"--kube-version=1.32.0"},
 		"kubelet-dir":       {"--set=node.kubeletPath=/var/lib/k0s/kubelet"},
+		"metadata-labeler":  {"--set=sidecars.metadataLabeler.enabled=true", `--set=node.metadataSources=imds\,metadata-labeler\,kubernetes`},
 		"metrics":           {"--set=controller.enableMetrics=true", "--set=node.enableMetrics=true"},
 		"offline-expansion": {"--set=expansionMode=offline"},
 		"openshift":         {"--set=openshift=true"},

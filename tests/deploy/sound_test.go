@@ -111,7 +111,12 @@ func checkPod(t *testing.T, o objects, pod corev1.PodSpec) {
 				t.Errorf("the manager rejects %q: %s", c.Args, output)
 			}
 		}
-		if c.Name != plugin.Name {
+		if c.Name == "metadata-labeler" {
+			if output, err := runDriver(t, nil, append(expandedArgs(c), "--version")...); err != nil {
+				t.Errorf("the labeler rejects %q: %s", c.Args, output)
+			}
+			equal(t, []any{c.Image, c.Env, c.EnvFrom, c.VolumeMounts}, []any{plugin.Image, plugin.Env, plugin.EnvFrom, plugin.VolumeMounts})
+		} else if c.Name != plugin.Name {
 			equal(t, inVolume(t, c, flagValue(c, "--csi-address=")), socket)
 		}
 	}

@@ -82,7 +82,6 @@ func TestChartRefusesWhatItCannotHonourAndNamesIt(t *testing.T) {
 		`controller: {httpEndpoint: "8080"}`:            "httpEndpoint",
 		`controller: {loggingFormat: xml}`:              "loggingFormat",
 		`node: {otelTracing: {endpoint: a}}`:            "endpoint",
-		`node: {metadataSources: metadata-labeler}`:     "Zonal has no metadata labeler",
 		`volumeSnapshotClasses: [{name: a}, {name: a}]`: "two classes named a",
 		`a1CompatibilityDaemonSet: true`:                "a1 instances",
 

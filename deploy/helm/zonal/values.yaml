@@ -25,7 +25,8 @@ openshift: false
 nodeComponentOnly: false
 # Leaves fsGroupPolicy out of the CSIDriver.
 useOldCSIDriver: false
-# How often kubelet refreshes the attach limit: raised to at least 10, 0 for never, -1 for the default of 10.
+# How often kubelet refreshes the attach limit: raised to at least 10, 0 for never, -1 for the default of 10,
+# or of 300 if node.metadataSources starts with metadata-labeler.
 nodeAllocatableUpdatePeriodSeconds: -1
 # Sets every log level to 5, and controller.sdkDebugLog.
 debugLogs: false
@@ -204,7 +205,7 @@ node:
   selinux: false
   # Reaches instance metadata where its hop limit is 1.
   hostNetwork: false
-  # Tried in order. Defaults to imds,kubernetes.
+  # Tried in order. Defaults to imds,kubernetes. The source metadata-labeler needs sidecars.metadataLabeler.
   metadataSources: ""
   legacyXFS: false
   namespaceOverride: ""
@@ -372,5 +373,13 @@ sidecars:
       httpGet: {path: /healthz, port: healthz-ndr}
       initialDelaySeconds: 10
       timeoutSeconds: 15
-  # The driver lacks this feature, and the chart rejects enabling it.
-  metadataLabeler: {enabled: false}
+  # Labels Nodes for the source metadata-labeler, which node.metadataSources must then list.
+  metadataLabeler:
+    enabled: false
+    logLevel: 2
+    additionalArgs: []
+    # Added to the variables of the controller's driver.
+    env: []
+    # These two default to the controller's.
+    resources: {}
+    securityContext: {}

@@ -83,6 +83,9 @@ additionalDaemonSets:
     nodeSelector: {size: large}
     volumeAttachLimit: 100
 sidecars:
+  metadataLabeler:
+    enabled: true
+    additionalArgs: [--http-endpoint=:3311]
   provisioner:
     leaderElection: {leaseDuration: 30s, renewDeadline: 20s, retryPeriod: 5s}
     additionalArgs: [--retry-interval-max=30m]

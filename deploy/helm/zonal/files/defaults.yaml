@@ -303,4 +303,10 @@ sidecars:
       httpGet: {path: /healthz, port: healthz-ndr}
       initialDelaySeconds: 10
       timeoutSeconds: 15
-  metadataLabeler: {enabled: false}
+  metadataLabeler:
+    enabled: false
+    logLevel: 2
+    additionalArgs: []
+    env: []
+    resources: {}
+    securityContext: {}

@@ -112,3 +112,15 @@ volumeMounts:
 --feature-gates=VolumeAttributesClass=true
 {{- end -}}
 {{- end -}}
+
+{{/* The mounts of the controller's driver. Takes the values. */}}
+{{- define "zonal.controller.mounts" -}}
+- {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}
+- {name: backends, mountPath: /etc/zonal, readOnly: true}
+{{- if .proxy.caConfigMap }}
+- {name: private-ca, mountPath: /etc/zonal-ca, readOnly: true}
+{{- end }}
+{{- with .controller.volumeMounts }}
+{{ toYaml . }}
+{{- end }}
+{{- end -}}

@@ -27,9 +27,6 @@ a1CompatibilityDaemonSet is set, but Zonal has no image of its own for a1 instan
 {{- if and $c.volumeModificationFeature.enabled (not .sidecars.resizer.leaderElection.enabled) }}
 controller.volumeModificationFeature.enabled is set, but sidecars.resizer.leaderElection.enabled is off, and volumemodifier works only while its pod holds the resizer's Lease. Turn that on.
 {{- end }}
-{{- if .sidecars.metadataLabeler.enabled }}
-sidecars.metadataLabeler.enabled is set, but Zonal has no metadata labeler. Set it to false.
-{{- end }}
 {{- range $feature := list "volumeMoves" "snapshotSchedules" }}
 {{- if and (index $ $feature) $.kindsKnown (not (or $.snapshotKinds $.sidecars.snapshotter.forceEnable)) }}
 manager.{{ $feature }}.enabled is set, but the cluster has no snapshot CRDs. Install them and the snapshot controller first, or set sidecars.snapshotter.forceEnable if they will follow.
@@ -64,9 +61,6 @@ sidecars.{{ $name }}.leaderElection.enabled is off, so every replica would act a
 {{/* Takes (list path values) of node, or of an entry of additionalDaemonSets. */}}
 {{- define "zonal.validate.node" -}}
 {{- $path := first . }}{{ $n := last . }}
-{{- if and $n.enableLinux (contains "labeler" (lower $n.metadataSources)) }}
-{{ $path }}.metadataSources is {{ $n.metadataSources }}, but Zonal has no metadata labeler. Remove that source.
-{{- end }}
 {{- if and $n.enableLinux (not (regexMatch `^/+[^/]` $n.kubeletPath)) }}
 {{ $path }}.kubeletPath is {{ $n.kubeletPath }}. Set it to the absolute path of kubelet's directory.
 {{- end }}

@@ -40,13 +40,7 @@ spec:
         {{- $args := include "zonal.controller.args" $c | fromYamlArray }}
         {{- if $v.volumeGroupSnapshots }}{{ $args = append $args "--enable-group-snapshots" }}{{ end }}
         - {{ include "zonal.plugin" (dict "v" $v "pod" $c "image" $v.image "args" $args "metricsPort" (include "zonal.controller.port" $c) "ownEnv" (include "zonal.controller.env" $v | fromYamlArray)) | indent 10 | trim }}
-          volumeMounts:
-            - {name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}
-            - {name: backends, mountPath: /etc/zonal, readOnly: true}
-            {{- if $v.proxy.caConfigMap }}
-            - {name: private-ca, mountPath: /etc/zonal-ca, readOnly: true}
-            {{- end }}
-            {{- with $c.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+          volumeMounts: {{- include "zonal.controller.mounts" $v | nindent 12 }}
 
         {{- $args = list "--worker-threads=100" "--timeout=60s" "--strict-topology" $createMetadata (print "--default-fstype=" (lower $c.defaultFsType)) }}
         {{- $args = append $args (include "zonal.controller.betaGate" (list $v $v.sidecars.provisioner.image "5.1.0" "6.0.0")) }}
@@ -85,6 +79,10 @@ spec:
         {{- $args = list "--worker-threads=100" $gate $createMetadata }}
         {{- if $v.volumeGroupSnapshots }}{{ $args = append $args "--resync-period=30s" }}{{ end }}
         - {{ include "zonal.controller.sidecar" (dict "v" $v "key" "snapshotter" "args" $args "port" 3306 "portName" "metrics-snap" "alwaysServes" true) | indent 10 | trim }}
+        {{- end }}
+
+        {{- if $v.sidecars.metadataLabeler.enabled }}
+        - {{ include "zonal.labeler" $v | indent 10 | trim }}
         {{- end }}
 
         {{- if $v.manager.enabled }}

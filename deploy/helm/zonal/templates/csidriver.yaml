@@ -10,6 +10,8 @@ spec:
   fsGroupPolicy: File
   {{- end }}
   {{- $period := atoi $v.nodeAllocatableUpdatePeriodSeconds }}
+  {{- /* Each refresh then reads the Node, whose labels change hourly. */}}
+  {{- if and (lt $period 0) (hasPrefix "metadata-labeler" (lower $v.node.metadataSources)) }}{{ $period = 300 }}{{ end }}
   {{- if and $period (semverCompare ">=1.33.0-0" .Capabilities.KubeVersion.Version) }}
   nodeAllocatableUpdatePeriodSeconds: {{ max $period 10 }}
   {{- end }}

@@ -5,6 +5,9 @@
 {{- $rules = concat $rules (index $v.sidecars $name).additionalClusterRoleRules }}
 {{ include "zonal.grant" (merge (dict "role" (print "ebs-external-" $name "-role") "binding" (print "ebs-csi-" $name "-binding") "rules" $rules) $account) }}
 {{- end }}
+{{- if $v.sidecars.metadataLabeler.enabled }}
+{{ include "zonal.grant" (merge (dict "role" "ebs-metadata-labeler-role" "binding" "ebs-csi-metadata-labeler-binding" "rules" (include "zonal.labeler.rules" . | fromYamlArray)) $account) }}
+{{- end }}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "create" "update") }}
 {{ include "zonal.grant" (merge (dict "role" "ebs-csi-leases-role" "binding" "ebs-csi-leases-rolebinding" "namespace" .Release.Namespace "rules" (list $leases)) $account) }}
 {{- if $v.controller.volumeModificationFeature.enabled }}
