@@ -116,6 +116,17 @@ rules:
     resources: [volumesnapshotcontents/status]
     verbs: [update, patch]
 
+  # What spec.volumeGroupSnapshots grants besides, to the snapshotter.
+  - apiGroups: [groupsnapshot.storage.k8s.io]
+    resources: [volumegroupsnapshotclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [groupsnapshot.storage.k8s.io]
+    resources: [volumegroupsnapshotcontents]
+    verbs: [get, watch, update, patch]
+  - apiGroups: [groupsnapshot.storage.k8s.io]
+    resources: [volumegroupsnapshotcontents/status]
+    verbs: [update, patch]
+
   # What spec.manager.volumeMoves grants besides, to the manager and to users. The operator itself only lists VolumeMoves.
   - apiGroups: [zonal-csi.github.io]
     resources: [volumemoves]
@@ -166,9 +177,6 @@ rules:
   - apiGroups: [groupsnapshot.storage.k8s.io]
     resources: [volumegroupsnapshots]
     verbs: [watch, create, patch, delete]
-  - apiGroups: [groupsnapshot.storage.k8s.io]
-    resources: [volumegroupsnapshotcontents]
-    verbs: [get]
 
   # What spec.manager.failover grants besides.
   - apiGroups: [""]
@@ -240,11 +248,25 @@ rules:
     verbs: [list, watch, create]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles]
-    resourceNames: [ebs-csi-leases-role, ebs-csi-controller-scc, ebs-csi-node-scc, zonal-auto-expand, zonal-manager, zonal-volume-moves]
+    resourceNames:
+      - ebs-csi-controller-scc
+      - ebs-csi-leases-role
+      - ebs-csi-node-scc
+      - ebs-csi-volume-modifier-role
+      - zonal-auto-expand
+      - zonal-manager
+      - zonal-volume-moves
     verbs: [get, update, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings]
-    resourceNames: [ebs-csi-leases-rolebinding, ebs-csi-controller-scc, ebs-csi-node-scc, zonal-auto-expand, zonal-manager, zonal-volume-moves]
+    resourceNames:
+      - ebs-csi-controller-scc
+      - ebs-csi-leases-rolebinding
+      - ebs-csi-node-scc
+      - ebs-csi-volume-modifier-binding
+      - zonal-auto-expand
+      - zonal-manager
+      - zonal-volume-moves
     verbs: [get, update, delete]
 
   # The operator watches this one Secret by a field selector, and may not change it.
@@ -263,6 +285,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update, delete]
+  # Held only to be granted, for spec.volumeModifier.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
   # Held only to be granted, for spec.manager.volumeMoves.
   - apiGroups: [snapshot.storage.k8s.io]
     resources: [volumesnapshots]

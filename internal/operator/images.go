@@ -71,6 +71,7 @@ func (r *renderer) imageOf(container *corev1.Container, images v1alpha1.Images) 
 		"csi-attacher":          {related("ATTACHER"), images.Attacher},
 		"csi-resizer":           {related("RESIZER"), images.Resizer},
 		"csi-snapshotter":       {related("SNAPSHOTTER"), images.Snapshotter},
+		"volumemodifier":        {related("VOLUME_MODIFIER"), images.VolumeModifier},
 		"node-driver-registrar": {related("REGISTRAR"), images.Registrar},
 		"liveness-probe":        {related("LIVENESS_PROBE"), images.LivenessProbe},
 	}[container.Name]

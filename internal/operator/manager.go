@@ -1,9 +1,7 @@
 package operator
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -30,42 +28,6 @@ func volumeMoves() schema.GroupVersionKind { return v1alpha1.GroupVersion().With
 
 func volumePolicies() schema.GroupVersionKind {
 	return v1alpha1.GroupVersion().WithKind("VolumePolicy")
-}
-
-// managerComponents returns the manager and its enabled features, which must follow the other components in this order.
-// The error names each feature that is left out, since the cluster lacks a kind that it needs.
-func managerComponents(spec v1alpha1.ManagerSpec, cluster facts) (components []string, leftOut error) {
-	const reinstall = " CRD: apply the operator's manifests again"
-	noSnapshots, noPolicies := unless(cluster.snapshots, "snapshot CRDs, which the cluster does not have"), unless(cluster.volumePolicies, "VolumePolicy"+reinstall)
-	for _, feature := range []struct {
-		field, component string
-		enabled          bool
-		lacks            string
-	}{
-		{"volumeMoves", "volume-moves", spec.VolumeMoves.Enabled, cmp.Or(noSnapshots, unless(cluster.volumeMoves, "VolumeMove"+reinstall))},
-		{"autoExpand", "auto-expand", spec.AutoExpand.Enabled, noPolicies},
-		{"snapshotSchedules", "snapshot-schedules", spec.SnapshotSchedules.Enabled, cmp.Or(noSnapshots, noPolicies)},
-		{"failover", "failover", spec.Failover.Enabled, ""},
-	} {
-		switch {
-		case !feature.enabled:
-		case feature.lacks != "":
-			leftOut = errors.Join(leftOut, fmt.Errorf("spec.manager.%s needs the %s", feature.field, feature.lacks))
-		default:
-			components = append(components, feature.component)
-		}
-	}
-	if len(components) > 0 {
-		components = slices.Insert(components, 0, "manager")
-	}
-	return components, leftOut
-}
-
-func unless(served bool, kinds string) string {
-	if served {
-		return ""
-	}
-	return kinds
 }
 
 // withoutCRDs drops those of the manager's features. They are installed with the operator, which may not write CRDs.

@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -138,7 +136,7 @@ func (r *reconciler) install(ctx context.Context, p *pass) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := r.discover()
+	cluster, err := discover(r.serves)
 	if err != nil {
 		return err
 	}
@@ -186,25 +184,6 @@ func (r *reconciler) install(ctx context.Context, p *pass) error {
 		p.waitingReason, p.waiting = movesUnderWay, "The manager stays until these have ended: "+summarize(moves)+". Wait for them, or cancel them."
 	}
 	return err
-}
-
-// discover finds which optional APIs the cluster serves.
-func (r *reconciler) discover() (cluster facts, err error) {
-	var noSnapshots, noMoves, noPolicies, noOpenShift error
-	cluster.snapshots, noSnapshots = r.serves(snapshotClasses())
-	cluster.volumeMoves, noMoves = r.serves(volumeMoves())
-	cluster.volumePolicies, noPolicies = r.serves(volumePolicies())
-	cluster.openShift, noOpenShift = r.serves(schema.GroupVersionKind{Group: "security.openshift.io", Version: "v1", Kind: "SecurityContextConstraints"})
-	return cluster, cmp.Or(noSnapshots, noMoves, noPolicies, noOpenShift)
-}
-
-// checkCRDs names each part of the spec that is left out, since the cluster lacks a kind that it needs.
-func checkCRDs(spec v1alpha1.ZonalDriverSpec, cluster facts) error {
-	_, leftOut := managerComponents(spec.Manager, cluster)
-	if spec.VolumeSnapshotClass != nil && !cluster.snapshots {
-		return errors.Join(errors.New("spec.volumeSnapshotClass needs the snapshot CRDs, which the cluster does not have"), leftOut)
-	}
-	return leftOut
 }
 
 // withoutForeign returns nil if another installation blocks ours. Once ours is installed, an object that has

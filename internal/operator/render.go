@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/zonal-csi/zonal/internal/backendsfile"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
@@ -25,7 +26,7 @@ const (
 
 // facts are what rendering needs to know about the cluster.
 type facts struct {
-	snapshots, volumeMoves, volumePolicies, openShift bool
+	snapshots, groupSnapshots, volumeMoves, volumePolicies, openShift bool
 	// credentials is a digest of the keys that the controller reads only when it starts.
 	credentials string
 	backends    []backendsfile.Backend
@@ -38,20 +39,20 @@ type renderer struct {
 	driverImage string
 }
 
+// Render returns what the operator would apply, with the manifests' images and an empty Secret, to a cluster
+// that serves the given optional kinds. It lets the operator be compared with the other ways to install.
+func Render(spec v1alpha1.ZonalDriverSpec, kinds ...string) ([]*unstructured.Unstructured, error) {
+	cluster, err := discover(func(kind schema.GroupVersionKind) (bool, error) { return slices.Contains(kinds, kind.Kind), nil })
+	if err := cmp.Or(err, checkCRDs(spec, cluster)); err != nil {
+		return nil, err
+	}
+	return (&renderer{getenv: func(string) string { return "" }}).render(spec, cluster)
+}
+
 // render returns the objects in the order to apply them.
 func (r *renderer) render(spec v1alpha1.ZonalDriverSpec, cluster facts) (objects, error) {
-	var components []string
-	for name, wanted := range map[string]bool{
-		"snapshots": cluster.snapshots, "openshift": cluster.openShift, "metrics": spec.Metrics,
-		"offline-expansion": strings.EqualFold(string(spec.ExpansionMode), "offline"), "kubelet-dir": spec.Node.KubeletDir != "",
-	} {
-		if wanted {
-			components = append(components, name)
-		}
-	}
-	slices.Sort(components)
-	manager, _ := managerComponents(spec.Manager, cluster) // checkCRDs reports what is left out.
-	all, err := r.manifests.build(append(components, manager...), path.Clean(spec.Node.KubeletDir))
+	components, _ := componentsFor(spec, cluster) // checkCRDs reports what is left out.
+	all, err := r.manifests.build(components, path.Clean(spec.Node.KubeletDir))
 	if err != nil {
 		return nil, err
 	}
@@ -130,9 +131,9 @@ func (r *renderer) configureController(d *appsv1.Deployment, spec v1alpha1.Zonal
 	d.Spec.Template.Annotations = with(d.Spec.Template.Annotations, map[string]string{credentialsAnnotation: cluster.credentials})
 	plugin := &d.Spec.Template.Spec.Containers[0]
 	plugin.Args = append(plugin.Args, flags...)
-	// OLM gives an operator the cluster's proxy, to pass on.
+	// OLM gives an operator the cluster's proxy, to pass on. The spec's proxy replaces it.
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
-		if value := r.getenv(name); value != "" {
+		if value := r.getenv(name); value != "" && !spec.Proxy {
 			setEnv(plugin, corev1.EnvVar{Name: name, Value: value})
 		}
 	}

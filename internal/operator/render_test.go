@@ -22,7 +22,7 @@ func newRenderer(env map[string]string) *renderer {
 
 func (r *renderer) try(spec string, secret map[string][]byte) (objects, error) {
 	var parsed v1alpha1.ZonalDriverSpec
-	cluster := facts{snapshots: true, volumeMoves: true, volumePolicies: true}
+	cluster := facts{snapshots: true, groupSnapshots: true, volumeMoves: true, volumePolicies: true}
 	if err := yaml.UnmarshalStrict([]byte(spec), &parsed); err != nil {
 		panic(err)
 	}
@@ -51,6 +51,10 @@ func TestEachChangeReachesOnlyThePodsThatNeedIt(t *testing.T) {
 		{spec: "listVolumes: None", restarts: "controller"},
 		{spec: "listVolumes: Cluster"},
 		{spec: "metrics: true", restarts: "controller node"},
+		{spec: "volumeGroupSnapshots: true", restarts: "controller"},
+		{spec: "volumeModifier: true", restarts: "controller"},
+		{spec: "proxy: true", restarts: "controller"},
+		{spec: "node: {selinux: true}", restarts: "node"},
 		{spec: "manager: {autoExpand: {enabled: true}}", restarts: "controller node"},
 		{spec: "manager: {failover: {enabled: true}}", restarts: "controller"},
 		{spec: "manager: {failover: {maxNodes: 5}}"},

@@ -14,7 +14,7 @@ const operatorImage = "operator"
 // driverImages finds the images of the driver and its sidecars in the manifests.
 func driverImages(deploy string) (map[string]string, error) {
 	var manifests []byte
-	for _, file := range []string{"base/controller.yaml", "base/node.yaml", "components/snapshots/sidecar.yaml"} {
+	for _, file := range []string{"base/controller.yaml", "base/node.yaml", "components/snapshots/sidecar.yaml", "components/volume-modifier/sidecar.yaml"} {
 		data, err := os.ReadFile(filepath.Clean(filepath.Join(deploy, "kubernetes", file)))
 		if err != nil {
 			return nil, err
@@ -25,6 +25,7 @@ func driverImages(deploy string) (map[string]string, error) {
 	for name, repository := range map[string]string{
 		"driver": "zonal-driver", "provisioner": "csi-provisioner", "attacher": "csi-attacher", "resizer": "csi-resizer",
 		"snapshotter": "csi-snapshotter", "registrar": "csi-node-driver-registrar", "liveness-probe": "livenessprobe",
+		"volume-modifier": "volume-modifier-for-k8s",
 	} {
 		match := regexp.MustCompile(`image: (\S+/` + repository + `[:@]\S+)`).FindSubmatch(manifests)
 		if match == nil {

@@ -366,6 +366,19 @@ spec:
         path: images.snapshotter.tag
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
+      - description: VolumeModifier is the image of volume-modifier-for-k8s.
+        displayName: Volume Modifier
+        path: images.volumeModifier
+      - description: Repository is the name with its registry and without a tag.
+        displayName: Repository
+        path: images.volumeModifier.repository
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Tag is a tag, or a digest that starts with sha256:.
+        displayName: Tag
+        path: images.volumeModifier.tag
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
       - description: ListVolumes says which volumes the controller lists for the attacher
           each minute. The default is Cluster. Account reads every volume in the region.
           With None, a volume that is detached by hand stays detached.
@@ -464,6 +477,13 @@ spec:
         path: node.resources
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:resourceRequirements
+      - description: SELinux lets kubelet label a volume with a mount option, instead
+          of relabelling every file. Every node must have SELinux, or its plugin does
+          not start.
+        displayName: Selinux
+        path: node.selinux
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: SidecarResources replace those of every sidecar.
         displayName: Sidecar Resources
         path: node.sidecarResources
@@ -473,6 +493,14 @@ spec:
           controller, and every taint for the node service.'
         displayName: Tolerations
         path: node.tolerations
+      - description: Proxy sends the controller's AWS calls through the proxy in the
+          ConfigMap ebs-csi-proxy, which must exist in kube-system with the keys http_proxy
+          and no_proxy. The controller also trusts the certificates in the optional
+          ConfigMap ebs-csi-ca.
+        displayName: Proxy
+        path: proxy
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: Region is the controller's own region, which applies to volume
           handles that name no region. Without it the controller reads its region
           from instance metadata, and serves only that region. Once set, it cannot
@@ -540,6 +568,19 @@ spec:
       - description: Labels are keys of Node labels, which every node must have.
         displayName: Labels
         path: topology.labels
+      - description: VolumeGroupSnapshots serves VolumeGroupSnapshots. The cluster
+          needs their CRDs and the snapshot CRDs and controller, and the controller's
+          role needs ec2:CreateSnapshots.
+        displayName: Volume Group Snapshots
+        path: volumeGroupSnapshots
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: VolumeModifier adds the sidecar volume-modifier-for-k8s, which
+          applies a PVC's annotations to its volume.
+        displayName: Volume Modifier
+        path: volumeModifier
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: VolumeSnapshotClass is created and reconciled, if it is set.
           The cluster needs the snapshot CRDs and controller.
         displayName: Volume Snapshot Class
@@ -1161,6 +1202,30 @@ spec:
           - update
           - patch
         - apiGroups:
+          - groupsnapshot.storage.k8s.io
+          resources:
+          - volumegroupsnapshotclasses
+          verbs:
+          - get
+          - list
+          - watch
+        - apiGroups:
+          - groupsnapshot.storage.k8s.io
+          resources:
+          - volumegroupsnapshotcontents
+          verbs:
+          - get
+          - watch
+          - update
+          - patch
+        - apiGroups:
+          - groupsnapshot.storage.k8s.io
+          resources:
+          - volumegroupsnapshotcontents/status
+          verbs:
+          - update
+          - patch
+        - apiGroups:
           - zonal-csi.github.io
           resources:
           - volumemoves
@@ -1271,12 +1336,6 @@ spec:
           - create
           - patch
           - delete
-        - apiGroups:
-          - groupsnapshot.storage.k8s.io
-          resources:
-          - volumegroupsnapshotcontents
-          verbs:
-          - get
         - apiGroups:
           - ""
           resources:
@@ -1390,9 +1449,10 @@ spec:
         - apiGroups:
           - rbac.authorization.k8s.io
           resourceNames:
-          - ebs-csi-leases-role
           - ebs-csi-controller-scc
+          - ebs-csi-leases-role
           - ebs-csi-node-scc
+          - ebs-csi-volume-modifier-role
           - zonal-auto-expand
           - zonal-manager
           - zonal-volume-moves
@@ -1405,9 +1465,10 @@ spec:
         - apiGroups:
           - rbac.authorization.k8s.io
           resourceNames:
-          - ebs-csi-leases-rolebinding
           - ebs-csi-controller-scc
+          - ebs-csi-leases-rolebinding
           - ebs-csi-node-scc
+          - ebs-csi-volume-modifier-binding
           - zonal-auto-expand
           - zonal-manager
           - zonal-volume-moves
@@ -1452,6 +1513,13 @@ spec:
           - create
           - update
           - delete
+        - apiGroups:
+          - coordination.k8s.io
+          resources:
+          - leases
+          verbs:
+          - list
+          - watch
         - apiGroups:
           - snapshot.storage.k8s.io
           resources:
@@ -1509,6 +1577,8 @@ spec:
                   value: registry.k8s.io/sig-storage/csi-resizer:v2.3.1
                 - name: RELATED_IMAGE_SNAPSHOTTER
                   value: registry.k8s.io/sig-storage/csi-snapshotter:v8.7.1
+                - name: RELATED_IMAGE_VOLUME_MODIFIER
+                  value: public.ecr.aws/ebs-csi-driver/volume-modifier-for-k8s:v0.9.5-eksbuild.5
                 image: localhost/zonal-operator:dev
                 imagePullPolicy: IfNotPresent
                 livenessProbe:
@@ -1612,4 +1682,6 @@ spec:
     name: resizer
   - image: registry.k8s.io/sig-storage/csi-snapshotter:v8.7.1
     name: snapshotter
+  - image: public.ecr.aws/ebs-csi-driver/volume-modifier-for-k8s:v0.9.5-eksbuild.5
+    name: volume-modifier
   version: 0.1.0

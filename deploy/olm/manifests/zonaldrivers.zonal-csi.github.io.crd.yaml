@@ -1007,6 +1007,19 @@ spec:
                         pattern: ^([a-zA-Z0-9_][-a-zA-Z0-9_.]{0,127}|sha256:[0-9a-f]{64})$
                         type: string
                     type: object
+                  volumeModifier:
+                    description: VolumeModifier is the image of volume-modifier-for-k8s.
+                    properties:
+                      repository:
+                        description: Repository is the name with its registry and
+                          without a tag.
+                        pattern: ^([a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?/)?[a-z0-9][-a-z0-9._]*(/[a-z0-9][-a-z0-9._]*)*$
+                        type: string
+                      tag:
+                        description: Tag is a tag, or a digest that starts with sha256:.
+                        pattern: ^([a-zA-Z0-9_][-a-zA-Z0-9_.]{0,127}|sha256:[0-9a-f]{64})$
+                        type: string
+                    type: object
                 type: object
               listVolumes:
                 description: |-
@@ -1569,6 +1582,11 @@ spec:
                           More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
                         type: object
                     type: object
+                  selinux:
+                    description: |-
+                      SELinux lets kubelet label a volume with a mount option, instead of relabelling every file. Every node must have
+                      SELinux, or its plugin does not start.
+                    type: boolean
                   sidecarResources:
                     description: SidecarResources replace those of every sidecar.
                     properties:
@@ -1671,6 +1689,11 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              proxy:
+                description: |-
+                  Proxy sends the controller's AWS calls through the proxy in the ConfigMap ebs-csi-proxy, which must exist in kube-system
+                  with the keys http_proxy and no_proxy. The controller also trusts the certificates in the optional ConfigMap ebs-csi-ca.
+                type: boolean
               region:
                 description: |-
                   Region is the controller's own region, which applies to volume handles that name no region. Without it the
@@ -1810,6 +1833,15 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                 type: object
+              volumeGroupSnapshots:
+                description: |-
+                  VolumeGroupSnapshots serves VolumeGroupSnapshots. The cluster needs their CRDs and the snapshot CRDs and controller,
+                  and the controller's role needs ec2:CreateSnapshots.
+                type: boolean
+              volumeModifier:
+                description: VolumeModifier adds the sidecar volume-modifier-for-k8s,
+                  which applies a PVC's annotations to its volume.
+                type: boolean
               volumeSnapshotClass:
                 description: VolumeSnapshotClass is created and reconciled, if it
                   is set. The cluster needs the snapshot CRDs and controller.

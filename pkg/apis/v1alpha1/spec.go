@@ -40,6 +40,17 @@ type ZonalDriverSpec struct {
 	// Metrics serves Prometheus metrics, behind a Service each for the controller and the node plugin.
 	// +optional
 	Metrics bool `json:"metrics,omitempty"`
+	// VolumeGroupSnapshots serves VolumeGroupSnapshots. The cluster needs their CRDs and the snapshot CRDs and controller,
+	// and the controller's role needs ec2:CreateSnapshots.
+	// +optional
+	VolumeGroupSnapshots bool `json:"volumeGroupSnapshots,omitempty"`
+	// VolumeModifier adds the sidecar volume-modifier-for-k8s, which applies a PVC's annotations to its volume.
+	// +optional
+	VolumeModifier bool `json:"volumeModifier,omitempty"`
+	// Proxy sends the controller's AWS calls through the proxy in the ConfigMap ebs-csi-proxy, which must exist in kube-system
+	// with the keys http_proxy and no_proxy. The controller also trusts the certificates in the optional ConfigMap ebs-csi-ca.
+	// +optional
+	Proxy bool `json:"proxy,omitempty"`
 	// Adopt lets the operator take over an installation that it did not create, such as aws-ebs-csi-driver's.
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
@@ -134,6 +145,9 @@ type Images struct {
 	// Snapshotter is the image of csi-snapshotter.
 	// +optional
 	Snapshotter Image `json:"snapshotter,omitzero"`
+	// VolumeModifier is the image of volume-modifier-for-k8s.
+	// +optional
+	VolumeModifier Image `json:"volumeModifier,omitzero"`
 	// Registrar is the image of csi-node-driver-registrar.
 	// +optional
 	Registrar Image `json:"registrar,omitzero"`
@@ -195,6 +209,10 @@ type NodeSpec struct {
 	// +optional
 	// +kubebuilder:validation:Pattern=`^(/[-a-zA-Z0-9_.@+]+)+/?$`
 	KubeletDir string `json:"kubeletDir,omitempty"`
+	// SELinux lets kubelet label a volume with a mount option, instead of relabelling every file. Every node must have
+	// SELinux, or its plugin does not start.
+	// +optional
+	SELinux bool `json:"selinux,omitempty"`
 }
 
 // ManagerSpec configures zonal-manager.

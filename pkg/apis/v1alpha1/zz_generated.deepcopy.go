@@ -183,6 +183,7 @@ func (in *Images) DeepCopyInto(out *Images) {
 	out.Attacher = in.Attacher
 	out.Resizer = in.Resizer
 	out.Snapshotter = in.Snapshotter
+	out.VolumeModifier = in.VolumeModifier
 	out.Registrar = in.Registrar
 	out.LivenessProbe = in.LivenessProbe
 }

@@ -1,0 +1,39 @@
+package operator
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
+)
+
+func TestGroupSnapshotsAreLeftOutWithoutTheirCRDs(t *testing.T) {
+	spec := v1alpha1.ZonalDriverSpec{VolumeGroupSnapshots: true}
+	for lacks, cluster := range map[string]facts{"snapshot CRDs": {groupSnapshots: true}, "groupsnapshot.storage.k8s.io/v1 CRDs": {snapshots: true}} {
+		controller, _ := pods(testutil.Must(newRenderer(nil).render(spec, cluster)))
+		if args := controller.Spec.Containers[0].Args; slices.Contains(args, "--enable-group-snapshots") {
+			t.Errorf("without the %s, the driver gets %q", lacks, args)
+		}
+		if err := checkCRDs(spec, cluster); err == nil || !strings.Contains(err.Error(), "spec.volumeGroupSnapshots needs the "+lacks) {
+			t.Errorf("without the %s, got %v", lacks, err)
+		}
+	}
+}
+
+func TestTheSpecsProxyReplacesTheOperators(t *testing.T) {
+	r := newRenderer(map[string]string{"HTTPS_PROXY": "http://olm.test"})
+	for spec, want := range map[string]string{"{}": "http://olm.test", "proxy: true": "$(PROXY_URL)"} {
+		controller, _ := pods(testutil.Must(r.try(spec, nil)))
+		var got []string
+		for _, variable := range controller.Spec.Containers[0].Env {
+			if variable.Name == "HTTPS_PROXY" {
+				got = append(got, variable.Value)
+			}
+		}
+		if !slices.Equal(got, []string{want}) {
+			t.Errorf("%s: got %q, want %s", spec, got, want)
+		}
+	}
+}
