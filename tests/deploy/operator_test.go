@@ -58,7 +58,7 @@ func (r rights) mustCover(t *testing.T, namespace string, rule rbacv1.PolicyRule
 }
 
 func TestOperatorHoldsEveryRuleThatItGrants(t *testing.T) {
-	held, driver := operatorRights(t), kustomized(t, append(components(t), managerComponents()...))
+	held, driver := operatorRights(t), operated(t, offers())
 	for _, key := range driver.keys("Role", "ClusterRole") {
 		role := get[rbacv1.Role](t, driver, key)
 		for _, rule := range role.Rules {
@@ -69,7 +69,7 @@ func TestOperatorHoldsEveryRuleThatItGrants(t *testing.T) {
 
 func TestOperatorMayKeepEveryObjectOfTheDriver(t *testing.T) {
 	held := operatorRights(t)
-	for _, fields := range kustomized(t, withManager("openshift", "metrics", "offline-expansion", "kubelet-dir")) {
+	for _, fields := range kustomized(t, componentsOf(offers())) {
 		object := unstructured.Unstructured{Object: fields}
 		if object.GetKind() == "CustomResourceDefinition" { // It is installed with the operator.
 			equal(t, build(t, operatorManifests)["CustomResourceDefinition/"+object.GetName()]["spec"], fields["spec"])
