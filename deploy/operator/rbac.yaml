@@ -33,6 +33,7 @@ rules:
       - ebs-external-provisioner-role
       - ebs-external-resizer-role
       - ebs-external-snapshotter-role
+      - ebs-metadata-labeler-role
       - zonal-auto-expand
       - zonal-failover
       - zonal-snapshot-schedules
@@ -45,6 +46,7 @@ rules:
     resources: [clusterrolebindings]
     resourceNames:
       - ebs-csi-attacher-binding
+      - ebs-csi-metadata-labeler-binding
       - ebs-csi-node-getter-binding
       - ebs-csi-provisioner-binding
       - ebs-csi-resizer-binding

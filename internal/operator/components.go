@@ -53,6 +53,7 @@ func componentsFor(spec v1alpha1.ZonalDriverSpec, cluster facts) ([]string, erro
 		{"snapshots", "", cluster.snapshots, ""},
 		{"volume-group-snapshots", "volumeGroupSnapshots", spec.VolumeGroupSnapshots, cmp.Or(noSnapshots, noGroups)},
 		{"volume-modifier", "volumeModifier", spec.VolumeModifier, ""},
+		{"metadata-labeler", "metadataLabeler", spec.MetadataLabeler, ""},
 	})
 	manager, managerLeftOut := choose([]feature{
 		{"volume-moves", "manager.volumeMoves", spec.Manager.VolumeMoves.Enabled, cmp.Or(noSnapshots, unless(cluster.volumeMoves, "VolumeMove"+reinstall))},

@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/diff"
+
 	"github.com/zonal-csi/zonal/internal/testutil"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -35,5 +38,20 @@ func TestTheSpecsProxyReplacesTheOperators(t *testing.T) {
 		if !slices.Equal(got, []string{want}) {
 			t.Errorf("%s: got %q, want %s", spec, got, want)
 		}
+	}
+}
+
+func TestLabelerHasTheDriversImageAndReachesAWSAsItDoes(t *testing.T) {
+	r := newRenderer(map[string]string{"HTTPS_PROXY": "http://olm.test"})
+	r.manifests.componentDir = "../../deploy/kubernetes/overlays/local/operator/driver" // It sets the driver's endpoints.
+	controller, _ := pods(testutil.Must(r.try(`
+metadataLabeler: true
+region: eu-west-1
+images: {driver: {tag: v9}}
+controller: {env: [{name: AWS_EC2_ENDPOINT, value: "https://ec2.test"}]}`, nil)))
+	containers := controller.Spec.Containers
+	plugin, labeler := containers[0], containers[slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == labelerName })]
+	if d := diff.Diff(plugin.Env, labeler.Env) + diff.Diff(plugin.VolumeMounts, labeler.VolumeMounts); d != "" || labeler.Image != plugin.Image {
+		t.Errorf("it runs %s, and differs from the driver by:\n%s", labeler.Image, d)
 	}
 }

@@ -67,6 +67,7 @@ func (r *renderer) imageOf(container *corev1.Container, images v1alpha1.Images) 
 	from := map[string]source{
 		pluginName:              {r.driverImage, images.Driver},
 		managerName:             {r.driverImage, images.Driver},
+		labelerName:             {r.driverImage, images.Driver},
 		"csi-provisioner":       {related("PROVISIONER"), images.Provisioner},
 		"csi-attacher":          {related("ATTACHER"), images.Attacher},
 		"csi-resizer":           {related("RESIZER"), images.Resizer},

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/diff"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zonal-csi/zonal/internal/testutil"
@@ -70,43 +69,6 @@ func newClusterWithManager(t *testing.T) *cluster {
 	c.settle()
 	c.expectManager(true)
 	return c
-}
-
-// tests/deploy compares the chart with the same components.
-func TestManagerAndItsRolesAreThoseOfTheComponents(t *testing.T) {
-	r := newRenderer(nil)
-	r.driverImage = ""
-	for spec, features := range map[string][]string{
-		movesOn:                                  {"volume-moves"},
-		"manager: {autoExpand: {enabled: true}}": {"auto-expand"},
-		"manager: {failover: {enabled: true}}":   {"failover"},
-		schedulesOn:                              {"snapshot-schedules"},
-		allFeaturesOn:                            {"volume-moves", "auto-expand", "failover"},
-	} {
-		t.Run(strings.Join(features, ","), func(t *testing.T) {
-			expectSameManager(t, testutil.Must(r.try(spec, nil)), testutil.Must(r.manifests.build(append([]string{"snapshots", "manager"}, features...), "")))
-		})
-	}
-}
-
-func expectSameManager(t *testing.T, got, want objects) {
-	t.Helper()
-	if d := diff.Diff(managerIn(want), managerIn(got)); d != "" || managerIn(got) == nil {
-		t.Errorf("the container: -want +got:\n%s", d)
-	}
-	roles := func(all objects) map[string]map[string]any {
-		found := map[string]map[string]any{}
-		for _, o := range all {
-			if strings.Contains(o.GetKind(), "Role") {
-				o.SetLabels(with(o.GetLabels(), managedLabels()))
-				found[keyOf(o).String()] = o.Object
-			}
-		}
-		return found
-	}
-	if d := diff.Diff(roles(want), roles(got)); d != "" {
-		t.Errorf("the roles: -want +got:\n%s", d)
-	}
 }
 
 func TestManagerFollowsTheDriversImageButNotItsVariables(t *testing.T) {

@@ -19,6 +19,7 @@ const (
 	nodeName       = "ebs-csi-node"
 	secretName     = "aws-secret"
 	pluginName     = "ebs-plugin"
+	labelerName    = "metadata-labeler"
 
 	// ownPrefix starts our annotations and finalizer.
 	ownPrefix = "zonal-csi.github.io/"

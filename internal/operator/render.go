@@ -144,6 +144,26 @@ func (r *renderer) configureController(d *appsv1.Deployment, spec v1alpha1.Zonal
 		d.Spec.Template.Annotations[ownPrefix+"role"] = spec.RoleARN
 	}
 	r.configurePod(&d.Spec.Template.Spec, spec, spec.Controller.Pods)
+	configureLabeler(&d.Spec.Template.Spec)
+}
+
+// configureLabeler has the labeler reach AWS as the driver does, after the spec and --component-dir have changed the driver.
+func configureLabeler(pod *corev1.PodSpec) {
+	i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == labelerName })
+	if i < 0 {
+		return
+	}
+	plugin, labeler := &pod.Containers[0], &pod.Containers[i]
+	labeler.Env = union(plugin.Env, labeler.Env, func(v corev1.EnvVar) string { return v.Name })
+	labeler.EnvFrom = union(plugin.EnvFrom, labeler.EnvFrom, digest)
+	labeler.VolumeMounts = union(plugin.VolumeMounts, labeler.VolumeMounts, func(m corev1.VolumeMount) string { return m.MountPath })
+}
+
+// union returns first, and then those of second whose keys it lacks.
+func union[T any](first, second []T, key func(T) string) []T {
+	return slices.Concat(first, slices.DeleteFunc(second, func(b T) bool {
+		return slices.ContainsFunc(first, func(a T) bool { return key(a) == key(b) })
+	}))
 }
 
 func (r *renderer) configureNode(d *appsv1.DaemonSet, spec v1alpha1.ZonalDriverSpec) {

@@ -53,6 +53,7 @@ func TestEachChangeReachesOnlyThePodsThatNeedIt(t *testing.T) {
 		{spec: "metrics: true", restarts: "controller node"},
 		{spec: "volumeGroupSnapshots: true", restarts: "controller"},
 		{spec: "volumeModifier: true", restarts: "controller"},
+		{spec: "metadataLabeler: true", restarts: "controller node"},
 		{spec: "proxy: true", restarts: "controller"},
 		{spec: "node: {selinux: true}", restarts: "node"},
 		{spec: "manager: {autoExpand: {enabled: true}}", restarts: "controller node"},

@@ -65,9 +65,9 @@ func (r *reconciler) removeAll(ctx context.Context, all objects) (err error) {
 	return err
 }
 
-// removeLeases deletes the Leases that the sidecars and the manager create, which have no owner.
+// removeLeases deletes the Leases that the sidecars, the labeler and the manager create, which have no owner.
 func (r *reconciler) removeLeases(ctx context.Context) (err error) {
-	names := []string{managerLease}
+	names := []string{managerLease, kube.Labeler.Lease(driverName)}
 	for _, sidecar := range kube.Sidecars() {
 		names = append(names, sidecar.Lease(driverName))
 	}

@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -37,47 +36,6 @@ func dropHelmLabels(value any) {
 		for _, child := range value {
 			dropHelmLabels(child)
 		}
-	}
-}
-
-func TestChartEqualsKustomize(t *testing.T) {
-	needHelm(t)
-	settings := map[string][]string{
-		"account-topology":  {"--set=topology.keys={account}"},
-		"before-1.27":       {"--kube-version=1.26.0"},
-		"before-1.33":       {"--kube-version=1.32.0"},
-		"kubelet-dir":       {"--set=node.kubeletPath=/var/lib/k0s/kubelet"},
-		"metadata-labeler":  {"--set=sidecars.metadataLabeler.enabled=true", `--set=node.metadataSources=imds\,metadata-labeler\,kubernetes`},
-		"metrics":           {"--set=controller.enableMetrics=true", "--set=node.enableMetrics=true"},
-		"offline-expansion": {"--set=expansionMode=offline"},
-		"openshift":         {"--set=openshift=true"},
-		"proxy":             {"--set=proxy.configMap=ebs-csi-proxy", "--set=proxy.caConfigMap=ebs-csi-ca"},
-		"selinux":           {"--set=node.selinux=true"},
-		"snapshots":         {withSnapshotKinds},
-		"volume-modifier":   {"--set=controller.volumeModificationFeature.enabled=true"},
-	}
-	equal(t, slices.Sorted(maps.Keys(settings)), components(t))
-	cases := map[string][]string{"base": nil, "all": components(t)}
-	for name := range settings {
-		cases[name] = []string{name}
-	}
-	// An older Kubernetes needs both, and Helm takes the last version that it is given.
-	cases["before-1.27"] = []string{"before-1.33", "before-1.27"}
-	slices.Reverse(cases["all"])
-	// Where this kind is missing, only the chart drops ENABLE_VAC_FALLBACK, which upstream's sidecars ignore.
-	settings["before-1.27"] = append(settings["before-1.27"], "--api-versions=storage.k8s.io/v1/VolumeAttributesClass")
-	for name, chosen := range cases {
-		t.Run(name, func(t *testing.T) {
-			flags := []string{withoutWindows}
-			for _, component := range chosen {
-				flags = append(flags, settings[component]...)
-			}
-			got := charted(t, "", flags...)
-			for _, object := range got {
-				dropHelmLabels(object)
-			}
-			equal(t, withSortedFlags(got), withSortedFlags(kustomized(t, chosen)))
-		})
 	}
 }
 

@@ -165,7 +165,6 @@ func TestOtherComponentsMayComeBeforeOrAfterTheManager(t *testing.T) {
 	equal(t, withSortedFlags(kustomized(t, append(withManager(), others...))), withSortedFlags(kustomized(t, withManager(others...))))
 }
 
-// internal/operator compares the operator's with the same components.
 func TestManagerIsTurnedOnAlikeByChartAndComponents(t *testing.T) {
 	needHelm(t)
 	eachCombination(t, func(t *testing.T, on []feature, components []string) {
@@ -176,16 +175,7 @@ func TestManagerIsTurnedOnAlikeByChartAndComponents(t *testing.T) {
 		if slices.Contains(components, "snapshots") {
 			flags = append(flags, withSnapshotKinds)
 		}
-		got := charted(t, "", flags...)
-		for _, object := range got {
-			dropHelmLabels(object)
-		}
-		for _, key := range got.keys("CustomResourceDefinition") {
-			policy, _, _ := unstructured.NestedString(got[key], "metadata", "annotations", "helm.sh/resource-policy")
-			equal(t, policy, "keep")
-			unstructured.RemoveNestedField(got[key], "metadata", "annotations", "helm.sh/resource-policy")
-			unstructured.RemoveNestedField(got[key], "metadata", "labels")
-		}
+		got := withoutHelmMetadata(t, charted(t, "", flags...))
 		equal(t, withSortedFlags(got), withSortedFlags(kustomized(t, append(components, "metrics"))))
 	})
 }

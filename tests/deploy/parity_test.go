@@ -48,6 +48,10 @@ func offers() []offer {
 			values: []string{"volumeGroupSnapshots=true"}, spec: "volumeGroupSnapshots: true", kinds: []string{"VolumeGroupSnapshotClass"},
 		},
 		{component: "volume-modifier", values: []string{"controller.volumeModificationFeature.enabled=true"}, spec: "volumeModifier: true"},
+		{
+			component: "metadata-labeler", spec: "metadataLabeler: true",
+			values: []string{"sidecars.metadataLabeler.enabled=true", `node.metadataSources=imds\,metadata-labeler\,kubernetes`},
+		},
 		{component: "manager"},
 		managerOffer("volume-moves", "volumeMoves", "VolumeMove", "snapshots"),
 		managerOffer("auto-expand", "autoExpand", "VolumePolicy"),
@@ -124,7 +128,6 @@ func TestEverySwitchOfTheChartIsAComponentOrASetting(t *testing.T) {
 		"sidecars.snapshotter.forceEnable",
 		// Only the chart has ServiceMonitors and aws-ebs-csi-driver's plugin for Windows: see docs/explanation/limitations.md.
 		"controller.serviceMonitor", "node.serviceMonitor", "node.windowsHostProcess",
-		"sidecars.metadataLabeler.enabled", // REJECTED
 	})
 }
 

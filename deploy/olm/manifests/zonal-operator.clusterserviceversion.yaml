@@ -447,6 +447,13 @@ spec:
         path: manager.volumeMoves.enabled
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: MetadataLabeler has the controller's pod label each Node with
+          what is attached to its instance. A node plugin that cannot reach instance
+          metadata computes its attach limit from those labels.
+        displayName: Metadata Labeler
+        path: metadataLabeler
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: Metrics serves Prometheus metrics, behind a Service each for
           the controller and the node plugin.
         displayName: Metrics
@@ -1019,6 +1026,7 @@ spec:
           - ebs-external-provisioner-role
           - ebs-external-resizer-role
           - ebs-external-snapshotter-role
+          - ebs-metadata-labeler-role
           - zonal-auto-expand
           - zonal-failover
           - zonal-snapshot-schedules
@@ -1036,6 +1044,7 @@ spec:
           - rbac.authorization.k8s.io
           resourceNames:
           - ebs-csi-attacher-binding
+          - ebs-csi-metadata-labeler-binding
           - ebs-csi-node-getter-binding
           - ebs-csi-provisioner-binding
           - ebs-csi-resizer-binding

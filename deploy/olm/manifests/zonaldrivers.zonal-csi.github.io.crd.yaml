@@ -1148,6 +1148,11 @@ spec:
                         type: boolean
                     type: object
                 type: object
+              metadataLabeler:
+                description: |-
+                  MetadataLabeler has the controller's pod label each Node with what is attached to its instance. A node plugin that
+                  cannot reach instance metadata computes its attach limit from those labels.
+                type: boolean
               metrics:
                 description: Metrics serves Prometheus metrics, behind a Service each
                   for the controller and the node plugin.

@@ -47,6 +47,10 @@ type ZonalDriverSpec struct {
 	// VolumeModifier adds the sidecar volume-modifier-for-k8s, which applies a PVC's annotations to its volume.
 	// +optional
 	VolumeModifier bool `json:"volumeModifier,omitempty"`
+	// MetadataLabeler has the controller's pod label each Node with what is attached to its instance. A node plugin that
+	// cannot reach instance metadata computes its attach limit from those labels.
+	// +optional
+	MetadataLabeler bool `json:"metadataLabeler,omitempty"`
 	// Proxy sends the controller's AWS calls through the proxy in the ConfigMap ebs-csi-proxy, which must exist in kube-system
 	// with the keys http_proxy and no_proxy. The controller also trusts the certificates in the optional ConfigMap ebs-csi-ca.
 	// +optional
