@@ -76,7 +76,7 @@ func (o *options) checkController() error {
 
 func newBackends(ctx context.Context, opts *options) (*backend.Registry, error) {
 	if err := checkEndpoints("AWS_EC2_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL_EBS",
-		metadataEndpointVariable); err != nil {
+		"AWS_SAGEMAKER_ENDPOINT", "AWS_ENDPOINT_URL_SAGEMAKER", metadataEndpointVariable); err != nil {
 		return nil, err
 	}
 	region, configured, err := ownRegion(ctx, opts)
@@ -87,6 +87,7 @@ func newBackends(ctx context.Context, opts *options) (*backend.Registry, error) 
 		return nil, fmt.Errorf("--default-zone %s is outside this instance's region, %s: set AWS_REGION to serve other regions", opts.controller.DefaultZone, region)
 	}
 	opts.ebs.Region, opts.ebs.Endpoint = region, strings.TrimSpace(os.Getenv("AWS_EC2_ENDPOINT"))
+	opts.ebs.SageMakerEndpoint = strings.TrimSpace(os.Getenv("AWS_SAGEMAKER_ENDPOINT"))
 	identity, err := ebs.NewIdentity(ctx, opts.ebs)
 	if err != nil {
 		return nil, err

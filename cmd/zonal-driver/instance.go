@@ -23,6 +23,8 @@ const (
 	labelerSource    = "metadata-labeler"
 )
 
+var errHyperPod = errors.New("only its Node can identify a SageMaker HyperPod node: use the source kubernetes")
+
 // instanceOptions say how the driver learns of its instance and its Kubernetes node.
 type instanceOptions struct {
 	kubeconfig      string
@@ -61,7 +63,7 @@ func newMetadata(ctx context.Context, opts *options) (cloud.Metadata, error) {
 	var missing []string
 	for _, name := range opts.metadataSources {
 		switch source, err := newSource(ctx, opts, name); {
-		case errors.Is(err, metadata.ErrDisabled) || errors.Is(err, kube.ErrAbsent):
+		case errors.Is(err, metadata.ErrDisabled) || errors.Is(err, kube.ErrAbsent) || errors.Is(err, errHyperPod):
 			klog.V(2).InfoS("Leaving out a metadata source", "source", name, "reason", err)
 			missing = append(missing, name+": "+err.Error())
 		case err != nil:
@@ -78,6 +80,9 @@ func newMetadata(ctx context.Context, opts *options) (cloud.Metadata, error) {
 
 func newSource(ctx context.Context, opts *options, name string) (cloud.Metadata, error) {
 	if name == imdsSource {
+		if strings.HasPrefix(strings.TrimSpace(os.Getenv("CSI_NODE_NAME")), "hyperpod-") {
+			return nil, errHyperPod
+		}
 		if err := checkEndpoints(metadataEndpointVariable); err != nil {
 			return nil, err
 		}

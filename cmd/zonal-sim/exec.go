@@ -49,7 +49,9 @@ func execOnInstance(args []string) error {
 		"AWS_ENDPOINT_URL="+endpoints.EC2,
 		"AWS_ENDPOINT_URL_STS="+endpoints.EC2,
 		"AWS_ENDPOINT_URL_EBS="+endpoints.EC2,
+		"AWS_ENDPOINT_URL_SAGEMAKER="+endpoints.EC2,
 		"AWS_EC2_ENDPOINT="+endpoints.EC2,
+		"AWS_SAGEMAKER_ENDPOINT="+endpoints.EC2,
 		"AWS_EC2_METADATA_SERVICE_ENDPOINT="+instance.Metadata,
 		"AWS_EC2_METADATA_DISABLED=false",
 	)}

@@ -31,6 +31,7 @@ type options struct {
 
 	disks, timing, policy            string
 	outposts, accounts               map[string]string
+	hyperPodClusters                 map[string]string
 	cards                            map[string]int
 	regions, zones, instances, roles []string
 	instanceTags                     []string
@@ -47,6 +48,7 @@ func (o *options) flagSet() *pflag.FlagSet {
 	flags.StringToStringVar(&o.accounts, "instance-account", nil, "puts an instance in another account, as ID=ACCOUNT; repeatable")
 	flags.StringToStringVar(&o.config.Keys, "key", nil, "an access key of another account, as KEY_ID=ACCOUNT; repeatable")
 	flags.StringArrayVar(&o.roles, "role", nil, "a role that can be assumed, as ARN or ARN=EXTERNAL_ID; repeatable")
+	flags.StringToStringVar(&o.hyperPodClusters, "hyperpod-cluster", nil, "makes an instance a node of a SageMaker HyperPod cluster, as ID=CLUSTER; repeatable")
 	flags.StringToStringVar(&o.outposts, "outpost", nil, "puts an instance on an Outpost, as ID=ARN; repeatable")
 	flags.StringArrayVar(&o.instanceTags, "instance-tag", nil, "a tag of an instance, for the policy, as ID=KEY=VALUE; repeatable")
 	flags.StringToIntVar(&o.cards, "ebs-cards", nil, "an instance's number of EBS cards, as ID=N; repeatable")
@@ -188,6 +190,13 @@ func (o *options) applyInstanceFlags() error {
 			return fmt.Errorf("--instance-account: %w", err)
 		}
 		instance.Account = strings.TrimSpace(account)
+	}
+	for id, cluster := range o.hyperPodClusters {
+		instance, err := o.instance(id)
+		if err != nil {
+			return fmt.Errorf("--hyperpod-cluster: %w", err)
+		}
+		instance.HyperPodCluster = strings.ToLower(strings.TrimSpace(cluster))
 	}
 	for id, arn := range o.outposts {
 		instance, err := o.instance(id)

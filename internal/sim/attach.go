@@ -28,30 +28,40 @@ func (c *Cloud) attachVolume(r *request) (reply, *apiError) {
 		return nil, apiErrorf("InvalidParameterValue", "Value (%s) for parameter device is invalid. It is not a valid EBS device name.", device)
 	}
 
-	neighbours := c.attachedTo(instance.ID)
-	taken := slices.Concat(instance.bootDevices(), instance.HiddenDevices)
-	for _, neighbour := range neighbours {
-		taken = append(taken, neighbour.attachmentTo(instance.ID).Device)
+	a, apiErr := c.attach(r, v, instance, Attachment{Device: device, Card: card})
+	if apiErr != nil {
+		return nil, apiErr
 	}
-	if slices.ContainsFunc(taken, func(name string) bool { return xenName(name) == xenName(device) }) {
-		return nil, apiErrorf("InvalidParameterValue",
-			"Invalid value '%s' for unixDevice. Attachment point %s is already in use", device, device)
+	body := attachmentXMLOf(v, &a)
+	body.Since = c.timestamp(a.Since) // Only this reply has the milliseconds.
+	return body, nil
+}
+
+// attach completes a, and returns it as it is at first.
+func (c *Cloud) attach(r *request, v *Volume, instance Instance, a Attachment) (Attachment, *apiError) {
+	if slices.ContainsFunc(c.devicesOf(instance), func(name string) bool { return xenName(name) == xenName(a.Device) }) {
+		return a, apiErrorf("InvalidParameterValue",
+			"Invalid value '%s' for unixDevice. Attachment point %s is already in use", a.Device, a.Device)
 	}
 	limit, enforced := instance.volumeLimit()
-	full := len(neighbours) >= limit
+	full := len(c.attachedTo(instance.ID)) >= limit
 	if full && enforced {
-		return nil, apiErrorf("AttachmentLimitExceeded", "Instance %s has reached its limit of attached volumes.", instance.ID)
+		return a, apiErrorf("AttachmentLimitExceeded", "Instance %s has reached its limit of attached volumes.", instance.ID)
 	}
 
-	a := &Attachment{
-		Instance: instance.ID, Device: device, Card: card, State: stateAttaching, Since: c.now(),
-		Next: c.step(r, c.config.Timing.Attach, v.name()), NoSlot: full,
-	}
-	v.setAttachments(append(v.attachments(), a))
-	body := attachmentXMLOf(v, a)
-	body.Since = c.timestamp(a.Since) // Only this reply has the milliseconds.
+	a.Instance, a.State, a.Since, a.Next, a.NoSlot = instance.ID, stateAttaching, c.now(), c.step(r, c.config.Timing.Attach, v.name()), full
+	v.setAttachments(append(v.attachments(), new(a)))
 	c.change(v)
-	return body, nil
+	return a, nil
+}
+
+// devicesOf returns the device names that are taken.
+func (c *Cloud) devicesOf(instance Instance) []string {
+	taken := slices.Concat(instance.bootDevices(), instance.HiddenDevices)
+	for _, neighbour := range c.attachedTo(instance.ID) {
+		taken = append(taken, neighbour.attachmentTo(instance.ID).Device)
+	}
+	return taken
 }
 
 func mayAttach(v *Volume, instance Instance) *apiError {
@@ -90,14 +100,27 @@ func (c *Cloud) detachVolume(r *request) (reply, *apiError) {
 	switch apiErr = cmp.Or(r.require("VolumeId"), apiErr, r.dryRun()); {
 	case apiErr != nil:
 		return nil, apiErr
-	case v.Attachment == nil:
-		return nil, incorrectState(v.ID, v.State)
-	case v.MultiAttach && instanceID == "":
+	case v.Attachment == nil || instanceID != "":
+	case v.MultiAttach:
 		return nil, r.require("InstanceId")
+	case v.Attachment.AssociatedResource != "":
+		return nil, apiErrorf("OperationNotPermitted", "The volume %s is attached to a resource that another service manages.", v.ID)
+	}
+	a, apiErr := c.detach(r, v, instanceID)
+	if apiErr != nil {
+		return nil, apiErr
+	}
+	return attachmentXMLOf(v, &a), nil
+}
+
+// detach returns the attachment as it is once the request is accepted. An empty instanceID means the first.
+func (c *Cloud) detach(r *request, v *Volume, instanceID string) (Attachment, *apiError) {
+	if v.Attachment == nil {
+		return Attachment{}, incorrectState(v.ID, v.State)
 	}
 	a := v.attachmentTo(cmp.Or(instanceID, v.Attachment.Instance))
 	if a == nil {
-		return nil, apiErrorf("InvalidAttachment.NotFound", "The volume %s is not attached to instance %s", v.ID, instanceID)
+		return Attachment{}, apiErrorf("InvalidAttachment.NotFound", "The volume %s is not attached to instance %s", v.ID, instanceID)
 	}
 
 	if a.State == stateAttaching || a.State == stateAttached || r.flag("Force") {
@@ -106,9 +129,9 @@ func (c *Cloud) detachVolume(r *request) (reply, *apiError) {
 			a.State = stateBusy
 		}
 	}
-	body := attachmentXMLOf(v, a)
+	accepted := *a
 	c.change(v)
-	return body, nil
+	return accepted, nil
 }
 
 func (c *Cloud) instanceIn(region region, id string) (Instance, *apiError) {
@@ -116,7 +139,7 @@ func (c *Cloud) instanceIn(region region, id string) (Instance, *apiError) {
 		return Instance{}, apiErrorf("InvalidInstanceID.Malformed", "Invalid id: %q", id)
 	}
 	instance, exists := c.instances[id]
-	if !exists || c.regionOf(instance.Account, instance.Zone) != region {
+	if !exists || !c.shows(instance, region) {
 		return Instance{}, instanceNotFound(id)
 	}
 	return instance, nil

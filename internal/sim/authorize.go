@@ -36,6 +36,9 @@ func (c *Cloud) accessesOf(r *request) []access {
 	if r.isRead() && r.action != "DescribeSnapshotAttribute" {
 		return []access{{action: r.action, arn: "*"}}
 	}
+	if isSageMaker(r.action) {
+		return []access{{action: r.action, arn: r.form.Get("ClusterArn")}}
+	}
 	var accesses []access
 	if kind := map[string]string{"CreateVolume": "volume", "CopyVolumes": "volume", "CreateSnapshot": "snapshot", "CreateSnapshots": "snapshot", "CopySnapshot": "snapshot"}[r.action]; kind != "" {
 		made := access{action: r.action, arn: arnOf(r.region, kind, "*"), requestTags: r.tags(creationTagPrefix)}

@@ -73,7 +73,7 @@ func (c *Cloud) describeModifications(r *request) (reply, *apiError) {
 }
 
 func (c *Cloud) describeInstances(r *request) (reply, *apiError) {
-	inRegion := slices.DeleteFunc(slices.AppendSeq(c.sortedInstances(), maps.Values(c.terminated)), func(i Instance) bool { return c.regionOf(i.Account, i.Zone) != r.region })
+	inRegion := slices.DeleteFunc(slices.AppendSeq(c.sortedInstances(), maps.Values(c.terminated)), func(i Instance) bool { return !c.shows(i, r.region) })
 	instances, next, apiErr := listing[Instance]{
 		idParameter: "InstanceId", maxPageSize: 1000, notFound: instanceNotFound,
 		id: func(i Instance) string { return i.ID },

@@ -21,8 +21,11 @@ func isDirect(action string) bool { return action == listSnapshotBlocks || actio
 
 // iamName is an action as a policy names it.
 func iamName(action string) string {
-	if isDirect(action) {
+	switch {
+	case isDirect(action):
 		return "ebs:" + action
+	case isSageMaker(action):
+		return "sagemaker:" + action
 	}
 	return "ec2:" + action
 }

@@ -19,7 +19,7 @@ const (
 )
 
 // credentialScope finds the key, region and service in a SigV4 header. That lets one address serve them all.
-var credentialScope = regexp.MustCompile(`Credential=([^/]+)/\d{8}/([^/]+)/(ec2|sts|ebs)/aws4_request`)
+var credentialScope = regexp.MustCompile(`Credential=([^/]+)/\d{8}/([^/]+)/(ec2|sts|ebs|sagemaker)/aws4_request`)
 
 // reply is a value that encoding/xml writes as the body of an action's response.
 type reply any
@@ -55,8 +55,12 @@ func (c *Cloud) actions() map[string]action {
 	}
 }
 
-// serveQuery speaks the query protocols of EC2 and STS.
+// serveQuery speaks the query protocols of EC2 and STS. SageMaker has the same path.
 func (c *Cloud) serveQuery(w http.ResponseWriter, hr *http.Request) {
+	if hr.Header.Get("X-Amz-Target") != "" {
+		c.serveSageMaker(w, hr)
+		return
+	}
 	hr.Body = http.MaxBytesReader(w, hr.Body, maxRequestBytes)
 	if err := hr.ParseForm(); err != nil {
 		new(request).writeError(w, apiErrorf("MalformedQueryString", "%v", err))
@@ -72,7 +76,7 @@ func (c *Cloud) serveQuery(w http.ResponseWriter, hr *http.Request) {
 		act, namespace = c.stsActions()[r.action], stsNamespace
 	}
 	switch {
-	case len(c.zonesIn(r.region)) == 0 || r.service == serviceEBS:
+	case len(c.zonesIn(r.region)) == 0 || r.service == serviceEBS || r.service == serviceSageMaker:
 		r.writeError(w, apiErrorf("AuthFailure", "The request is not signed for a simulated region (got %q).", r.region.name))
 		return
 	case act == nil:

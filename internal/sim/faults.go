@@ -43,7 +43,7 @@ const (
 
 // Fault makes matching requests go wrong.
 type Fault struct {
-	// Action is an EC2, EBS or STS action, MetadataToken, MetadataGet, or * for every EC2 action.
+	// Action is an EC2, EBS, SageMaker or STS action, MetadataToken, MetadataGet, or * for every EC2 action.
 	Action string    `json:"action"`
 	Kind   FaultKind `json:"kind"`
 	// Account and Region narrow the fault to requests that are signed for them.
@@ -83,7 +83,7 @@ func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(time.Durat
 // Inject adds a fault. A request gets the first fault that matches it.
 func (c *Cloud) Inject(f Fault) error {
 	var err error
-	known := slices.Concat(slices.Sorted(maps.Keys(c.actions())), slices.Sorted(maps.Keys(c.stsActions())), []string{listSnapshotBlocks, listChangedBlocks, MetadataToken, MetadataGet, "*"})
+	known := slices.Concat(slices.Sorted(maps.Keys(c.actions())), slices.Sorted(maps.Keys(c.stsActions())), []string{listSnapshotBlocks, listChangedBlocks, attachNodeVolume, detachNodeVolume, MetadataToken, MetadataGet, "*"})
 	if f.Action, err = suggest.OneOf("action", f.Action, known); err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (k FaultKind) affects(action string) bool {
 	case Stall:
 		return strings.HasSuffix(action, "Volume") || Break.affects(action)
 	case Fail:
-		return slices.Contains([]string{"CreateVolume", "CopyVolumes", "CopySnapshot", "AttachVolume", "ModifyVolume", "EnableFastSnapshotRestores"}, action)
+		return slices.Contains([]string{"CreateVolume", "CopyVolumes", "CopySnapshot", "AttachVolume", attachNodeVolume, "ModifyVolume", "EnableFastSnapshotRestores"}, action)
 	case Break:
 		return slices.Contains([]string{"CreateVolume", "CopyVolumes", "CreateSnapshot", "CreateSnapshots", "CopySnapshot"}, action)
 	case LoseReply:

@@ -29,6 +29,8 @@ type Instance struct {
 	Cards int `json:"cards,omitempty"`
 	// DedicatedLimit, if set, replaces the attachment limit that the type's name implies.
 	DedicatedLimit int `json:"dedicatedLimit,omitempty"`
+	// HyperPodCluster, if set, is the id of the SageMaker HyperPod cluster that the instance is a node of.
+	HyperPodCluster string `json:"hyperPodCluster,omitempty"`
 	// Tags are only for a policy's conditions.
 	Tags []Tag `json:"tags,omitempty"`
 }
@@ -67,6 +69,9 @@ func (c *Cloud) PutInstance(instance Instance) error {
 	if err := checkAccount(instance.Account); err != nil {
 		return fmt.Errorf("instance %s: %w", instance.ID, err)
 	}
+	if cluster := instance.HyperPodCluster; cluster != "" && !hyperPodClusterPattern.MatchString(cluster) {
+		return fmt.Errorf("instance %s: HyperPod cluster id %q is not 12 lower-case letters and digits", instance.ID, cluster)
+	}
 	instance.Account = recorded(instance.Account)
 	instance.Type = cmp.Or(instance.Type, "m5.large")
 	instance.Interfaces = max(instance.Interfaces, 1)
@@ -97,7 +102,7 @@ func (c *Cloud) Terminate(id string) (bool, error) {
 	}
 	for _, v := range c.attachedTo(id) {
 		a := v.attachmentTo(id)
-		*a = Attachment{Instance: id, Device: a.Device, Card: a.Card, State: stateDetaching, Forced: true}
+		*a = Attachment{Instance: id, Device: a.Device, Card: a.Card, State: stateDetaching, Forced: true, AssociatedResource: a.AssociatedResource}
 		c.change(v)
 	}
 	if c.config.ListTerminated {
@@ -117,6 +122,11 @@ func (c *Cloud) Instances() []Instance {
 
 func (c *Cloud) sortedInstances() []Instance {
 	return slices.SortedFunc(maps.Values(c.instances), func(a, b Instance) int { return strings.Compare(a.ID, b.ID) })
+}
+
+// shows reports whether EC2 has the instance in an account's region. A HyperPod node's is SageMaker's own.
+func (c *Cloud) shows(instance Instance, in region) bool {
+	return instance.HyperPodCluster == "" && c.regionOf(instance.Account, instance.Zone) == in
 }
 
 func (c *Cloud) attachedTo(instanceID string) []*Volume {

@@ -97,6 +97,8 @@ type Attachment struct {
 	// NoSlot is set when the instance was full, so that the attachment never completes.
 	NoSlot bool `json:"noSlot,omitempty"`
 	Forced bool `json:"forced,omitempty"`
+	// AssociatedResource is the ARN of a HyperPod node. DescribeVolumes shows it in place of the instance and the device.
+	AssociatedResource string `json:"associatedResource,omitempty"`
 }
 
 // Modification is a volume's latest modification.

@@ -47,6 +47,9 @@ func (c *Cloud) volumeXML(v *Volume) volumeXML {
 	for _, a := range v.attachments() {
 		described := attachmentXMLOf(v, a)
 		described.DeleteOnTermination = new(false)
+		if a.AssociatedResource != "" {
+			described.Instance, described.Device, described.Resource = "", "", a.AssociatedResource
+		}
 		body.Attachments = append(body.Attachments, described)
 	}
 	return body
@@ -55,6 +58,7 @@ func (c *Cloud) volumeXML(v *Volume) volumeXML {
 type attachmentXML struct {
 	Volume   string    `xml:"volumeId"`
 	Instance string    `xml:"instanceId,omitempty"`
+	Resource string    `xml:"associatedResource,omitempty"`
 	Device   string    `xml:"device,omitempty"`
 	Status   string    `xml:"status"`
 	Since    timestamp `xml:"attachTime"`

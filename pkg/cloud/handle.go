@@ -13,7 +13,7 @@ type VolumeID string
 // SnapshotID is EC2's id of a snapshot.
 type SnapshotID string
 
-// InstanceID is EC2's id of an instance, and the CSI node id.
+// InstanceID is the CSI node id: EC2's id of an instance, or hyperpod-CLUSTER-i-… for a SageMaker HyperPod node.
 type InstanceID string
 
 // Handle is a CSI volume id: vol-… in the controller's own region, REGION/vol-… in another region, and
@@ -39,7 +39,7 @@ const regionSyntax = `[a-z]{2,4}(?:-[a-z]{1,16}){1,3}?-\d{1,3}`
 
 var (
 	handlePattern    = regexp.MustCompile(`^(?:(?:(\d{12})/)?(` + regionSyntax + `)/)?((?:vol|snap)-[0-9a-f]{1,32})$`)
-	instancePattern  = regexp.MustCompile(`^i-[0-9a-f]{1,32}$`)
+	instancePattern  = regexp.MustCompile(`^(?:hyperpod-([a-z0-9]{1,64})-)?(i-[0-9a-f]{1,32})$`)
 	regionPattern    = regexp.MustCompile(`^(` + regionSyntax + `)([a-z]|-[a-z0-9-]+)?$`)
 	embeddedVolume   = regexp.MustCompile(`vol-?[0-9a-f]{8}`)
 	embeddedSnapshot = regexp.MustCompile(`snap-?[0-9a-f]{8}`)
@@ -98,14 +98,22 @@ func ParseInstanceID(text string) (InstanceID, error) {
 	if instancePattern.MatchString(clean) {
 		return InstanceID(clean), nil
 	}
-	if strings.HasPrefix(clean, "hyperpod-") {
-		return "", cause.Errorf(ErrInvalid, "node id %.128q is a SageMaker HyperPod node, which is not supported", text)
-	}
 	kind := ErrNotFound
-	if embeddedInstance.MatchString(clean) {
+	if embeddedInstance.MatchString(clean) || InstanceID(clean).IsHyperPod() {
 		kind = ErrInvalid
 	}
-	return "", cause.Errorf(kind, "node id %.128q is not an EC2 instance id (i-…): use the id that the node plugin reports", text)
+	return "", cause.Errorf(kind, "node id %.128q is not an EC2 instance id (i-…) or a HyperPod node's (hyperpod-CLUSTER-i-…): use the id that the node plugin reports", text)
+}
+
+// IsHyperPod is true for a SageMaker HyperPod node. Its instance is in an account of SageMaker's.
+func (id InstanceID) IsHyperPod() bool { return strings.HasPrefix(string(id), "hyperpod-") }
+
+// SplitHyperPod returns the ids that SageMaker has for a HyperPod node's cluster and instance.
+func (id InstanceID) SplitHyperPod() (cluster string, instance InstanceID) {
+	if parts := instancePattern.FindStringSubmatch(string(id)); parts != nil {
+		return parts[1], InstanceID(parts[2])
+	}
+	return "", id
 }
 
 // RegionOf returns the region that a zone's name starts with, or that a region's name is, or "".

@@ -44,6 +44,7 @@ func excuses() map[string][]string {
 		"It needs a zone or an instance type that lacks a feature": {
 			"VolumeTypeNotAvailableInZone", "VolumeTypeNotAvailableInRegion", "EncryptedVolumesNotSupported",
 		},
+		"It needs a SageMaker HyperPod cluster, and a run makes none":             {"ResourceNotFound", `Ec2ErrCode: *(\w+(?:\.\w+)*)`},
 		"It needs a backup vault and a service role, and a run makes no role":     {"AWS Backup"},
 		"AWS lists the code, and names no request of the driver's that causes it": {"UnsupportedOperationException"},
 	}

@@ -64,12 +64,12 @@ func instanceOf(from *corev1.Node, driver string) (inventory.InstanceRef, error)
 	var provided cloud.InstanceID
 	var zone string
 	if path := strings.Split(from.Spec.ProviderID, "/"); len(path) > 2 && path[0] == "aws:" {
-		provided, _ = cloud.ParseInstanceID(path[len(path)-1]) // Fargate and HyperPod have other ids.
+		provided = ec2Instance(path[len(path)-1])
 		zone = path[len(path)-2]
 	}
 	var byDriver map[string]string
 	_ = json.Unmarshal([]byte(from.Annotations[nodeIDAnnotation]), &byDriver) // It is absent until a plugin registers.
-	registered, _ := cloud.ParseInstanceID(byDriver[driver])
+	registered := ec2Instance(byDriver[driver])
 	switch {
 	case provided == "" && registered == "":
 		return inventory.InstanceRef{}, fmt.Errorf("neither its provider id %.200q nor its node plugin names an EC2 instance", from.Spec.ProviderID)
@@ -79,6 +79,14 @@ func instanceOf(from *corev1.Node, driver string) (inventory.InstanceRef, error)
 	return inventory.InstanceRef{
 		ID: string(cmp.Or(provided, registered)), Zone: cmp.Or(zone, from.Labels[topology.Zone], from.Labels[topology.DriverZone]),
 	}, nil
+}
+
+// ec2Instance returns "" for a node whose state EC2 does not show, as on Fargate and HyperPod.
+func ec2Instance(nodeID string) cloud.InstanceID {
+	if id, err := cloud.ParseInstanceID(nodeID); err == nil && !id.IsHyperPod() {
+		return id
+	}
+	return ""
 }
 
 func isOutOfService(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService }

@@ -35,7 +35,7 @@ type attachCall struct {
 	volume   cloud.VolumeID
 	instance cloud.InstanceID
 	mode     cloud.AttachMode
-	// host gives the first read of the instance, which runs in parallel with that of the volume.
+	// host gives the first read of the instance, which runs in parallel with that of the volume. A HyperPod node has none.
 	host func() (batch.Read[*resource.Instance], error)
 
 	state attachState
@@ -51,8 +51,10 @@ func (c *Connection) AttachVolume(ctx context.Context, id cloud.VolumeID, instan
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	call := &attachCall{
-		Connection: c, volume: id, instance: instance, mode: mode, host: c.read.instance.Prefetch(ctx, instance),
-		state: attachUnverified, began: c.recent.StartWindow(),
+		Connection: c, volume: id, instance: instance, mode: mode, state: attachUnverified, began: c.recent.StartWindow(),
+	}
+	if !instance.IsHyperPod() {
+		call.host = c.read.instance.Prefetch(ctx, instance)
 	}
 	next := c.pollVolume(ctx, id)
 	v, err := call.firstRead(ctx, next)
@@ -163,6 +165,9 @@ func (call *attachCall) cancelIfStuck(ctx context.Context, a resource.Attachment
 
 // request calls AttachVolume, with another device name each time that EC2 says one is in use.
 func (call *attachCall) request(ctx context.Context, v recent.Volume) error {
+	if call.instance.IsHyperPod() {
+		return call.requestOnHyperPod(ctx)
+	}
 	host, err := call.readHost(ctx)
 	if err != nil {
 		return err
@@ -176,16 +181,10 @@ func (call *attachCall) request(ctx context.Context, v recent.Volume) error {
 		failure := call.send(ctx, mapping, limit.Cards > 1)
 		release()
 		switch {
-		case failure == nil:
-			call.state, call.inUse = attachInProgress, nil
+		case call.advance(failure):
 			return nil
 		case isDeviceInUse(failure):
 			rejected = append(rejected, mapping.Device)
-		case failure.HasCode(ec2call.CodeVolumeInUse):
-			if call.state, call.lastInUse = attachInUse, time.Now(); call.inUse == nil {
-				call.inUse, call.firstInUse = failure, call.recent.StartWindow()
-			}
-			return nil
 		case failure.IsKind(cloud.ErrLimit) && len(v.Attachments) >= maxMultiAttach:
 			// The node is not what is full, and Kubernetes would fail the pod if it were told so.
 			return cause.AttachedElsewhere.Errorf(cloud.ErrPrecondition,
@@ -196,6 +195,21 @@ func (call *attachCall) request(ctx context.Context, v recent.Volume) error {
 			return fmt.Errorf("cannot attach volume %s to instance %s: %w", call.volume, call.instance, failure)
 		}
 	}
+}
+
+// advance sets the state from an answer, and reports whether the answer was one that has a state.
+func (call *attachCall) advance(failure *ec2call.Error) bool {
+	switch {
+	case failure == nil:
+		call.state, call.inUse = attachInProgress, nil
+	case failure.HasCode(ec2call.CodeVolumeInUse):
+		if call.state, call.lastInUse = attachInUse, time.Now(); call.inUse == nil {
+			call.inUse, call.firstInUse = failure, call.recent.StartWindow()
+		}
+	default:
+		return false
+	}
+	return true
 }
 
 // send makes the request, and records what it may have changed.

@@ -2,6 +2,8 @@ package ebs
 
 import (
 	"cmp"
+	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/zonal-csi/zonal/pkg/cloud"
@@ -26,6 +28,10 @@ type Connection struct {
 	recent  *recent.Changes
 	devices devicename.Allocator
 	known   knownVolumes
+
+	// These are for SageMaker, whose requests name the account.
+	principal         atomic.Pointer[Principal]
+	sageMakerEndpoint func(ctx context.Context, region string) (string, error)
 
 	zones         zoneCache
 	instanceTypes instanceTypeCache
@@ -56,7 +62,7 @@ func (i *Identity) Connect(at cloud.Location, tuning Tuning) *Connection {
 	if c.region != i.options.Region || at.Account != "" {
 		c.prefix = cloud.Location{Account: at.Account, Region: c.region}
 	}
-	c.ec2 = i.newClient(c.region)
+	c.ec2, c.sageMakerEndpoint = i.newClient(c.region), i.sageMakerEndpoint
 	c.read = newReaders(c)
 	c.Use(i.Principal(Login{}), Endpoints{})
 	return c
@@ -64,6 +70,7 @@ func (i *Identity) Connect(at cloud.Location, tuning Tuning) *Connection {
 
 // Use sets the credentials and endpoints of all later calls.
 func (c *Connection) Use(principal *Principal, endpoints Endpoints) {
+	c.principal.Store(principal)
 	c.ec2.Use(ec2call.Access{
 		Credentials: principal.credentials, CredentialsAdvice: principal.advice, EC2Endpoint: endpoints.EC2, EBSEndpoint: endpoints.EBS,
 	})

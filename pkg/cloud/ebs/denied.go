@@ -43,7 +43,7 @@ func (call *detachCall) unlessDetached(ctx context.Context, denial error) error 
 		latest = call.recent.WindowAfter(uncertain)
 	}
 	terminated := false
-	if call.instance != "" && !first.Contains(time.Now()) {
+	if call.instance != "" && !call.instance.IsHyperPod() && !first.Contains(time.Now()) {
 		host, err := call.read.instance.Get(ctx, call.instance)
 		terminated = err == nil && host.Value == nil
 	}

@@ -114,7 +114,7 @@ func (call *detachCall) poll(resent bool) (step detachStep, _ error) {
 		call.state, step = call.state.afterRead(detachRead{
 			attachment: shown.State, mayPredateAttachment: call.attachmentWindow.Contains(read.Began),
 			mayPredateAnswer: answer.Contains(read.Began), sinceAnswer: time.Since(answered), resent: resent,
-			forceDue: call.forceDetachAfter > 0 && pending >= call.forceDetachAfter && !call.forced,
+			forceDue: call.forceDetachAfter > 0 && pending >= call.forceDetachAfter && !call.forced && !call.instance.IsHyperPod(),
 		})
 	}
 	if step == detachFailBusy {
@@ -140,21 +140,24 @@ func (call *detachCall) send(ctx context.Context, force bool) error {
 	}
 	accepted, uncertain := call.recent.LastAttach(call.volume, call.instance)
 	attachIsNew, unansweredAttach := accepted.Contains(time.Now()), uncertain.Contains(time.Now())
-	out, failure := call.ec2.DetachVolume.Call(ctx, &ec2.DetachVolumeInput{
-		VolumeId: aws.String(string(call.volume)), InstanceId: ifGiven(string(call.instance)), Force: ifGiven(force),
-	})
+	detaching, failure, err := call.request(ctx, force)
+	if err != nil {
+		return err
+	}
 	if failure == nil || (failure.Uncertain && !unansweredAttach) {
 		call.recent.DetachSent(call.volume, call.instance)
 	}
 
-	state, err := detachNotAttached, error(nil)
+	state := detachNotAttached
 	switch {
 	case failure == nil:
-		where := cloud.Attachment{Instance: cloud.InstanceID(aws.ToString(out.InstanceId)), Device: aws.ToString(out.Device)}
-		call.devices.Avoid(where, devicename.Cooldown)
-		state, call.attachmentWindow = detachAccepted, call.recent.AttachmentWindow(call.volume, resource.Attachment{Attachment: where, AttachTime: aws.ToTime(out.AttachTime)})
+		call.devices.Avoid(detaching.Attachment, devicename.Cooldown)
+		state, call.attachmentWindow = detachAccepted, call.recent.AttachmentWindow(call.volume, detaching)
 	case failure.IsKind(cloud.ErrDenied):
 		err = call.unlessDetached(ctx, fmt.Errorf("cannot detach volume %s: %w", call.volume, failure))
+	case call.instance.IsHyperPod() && failure.HasCode(ec2call.CodeSageMakerNotFound, ec2call.CodeSageMakerInvalid):
+		// The node may be gone, but a wrong account gets the same answer. As "not found" it would count as detached.
+		err = call.unlessDetached(ctx, cause.Errorf(cloud.ErrUnavailable, "cannot detach volume %s, which EC2 still shows on node %s: %v", call.volume, call.instance, failure))
 	default:
 		state, err = call.afterFailure(failure, attachIsNew, unansweredAttach)
 	}
@@ -162,6 +165,21 @@ func (call *detachCall) send(ctx context.Context, force bool) error {
 		call.state, call.forced = state, force && failure == nil
 	}
 	return err
+}
+
+// request returns the attachment that is being detached, or AWS's error. err is set if no request was made.
+func (call *detachCall) request(ctx context.Context, force bool) (detaching resource.Attachment, failure *ec2call.Error, err error) {
+	if call.instance.IsHyperPod() {
+		return call.requestOnHyperPod(ctx)
+	}
+	out, failure := call.ec2.DetachVolume.Call(ctx, &ec2.DetachVolumeInput{
+		VolumeId: aws.String(string(call.volume)), InstanceId: ifGiven(string(call.instance)), Force: ifGiven(force),
+	})
+	if failure == nil {
+		where := cloud.Attachment{Instance: cloud.InstanceID(aws.ToString(out.InstanceId)), Device: aws.ToString(out.Device)}
+		detaching = resource.Attachment{Attachment: where, AttachTime: aws.ToTime(out.AttachTime)}
+	}
+	return detaching, failure, nil
 }
 
 // afterFailure tells the errors that mean "not attached" or "not yet" from those that end the call.

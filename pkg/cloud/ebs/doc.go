@@ -98,6 +98,13 @@
 //
 // If IAM denies the request, reads after the window decide between "not attached" and failure: see denied.go.
 //
+// # HyperPod
+//
+// A SageMaker HyperPod node has the same tables, with AttachClusterNodeVolume and DetachClusterNodeVolume as the
+// requests. They pass on EC2's error codes. The reads are still EC2's, but never show the node's instance, and may
+// show no device name, so only AttachTime tells one attachment from the next. No detach is forced. An error of
+// SageMaker's own, as for a node that is gone, is treated like a denial: reads after the window decide.
+//
 // # Modify
 //
 // A volume's shape is its type, size, IOPS and throughput. Each step reads the volume and then its

@@ -73,6 +73,9 @@ func describeAttachments(volumes []recent.Volume) string {
 }
 
 func (s snapshots) specifyOn(ctx context.Context, host cloud.InstanceID, sources []cloud.VolumeID) (resource.InstanceSpecification, error) {
+	if host.IsHyperPod() {
+		return resource.InstanceSpecification{}, hiddenInstanceError(host, "a group snapshot")
+	}
 	read, err := s.read.instance.Get(ctx, host)
 	switch {
 	case err != nil:

@@ -29,6 +29,8 @@ type Options struct {
 	Region string
 	// Endpoint replaces EC2's own in every region.
 	Endpoint string
+	// SageMakerEndpoint replaces SageMaker's own in every region.
+	SageMakerEndpoint string
 	// LagBound is the consistency window. It defaults to DefaultLagBound.
 	LagBound time.Duration
 	// ForceDetachAfter, if set, is how long a detach may be pending before it is forced.
@@ -95,7 +97,8 @@ func (i *Identity) newClient(region string) *ec2call.Client {
 		o.Region, o.HTTPClient, o.APIOptions = region, sdk.Options().HTTPClient, sdk.Options().APIOptions
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 	})
-	return ec2call.New(region, sdk, direct, callObserver{i.options.Observer, i.lastUnanswered})
+	sageMaker := ec2call.SageMaker{HTTPClient: sdk.Options().HTTPClient, APIOptions: sdk.Options().APIOptions}
+	return ec2call.New(region, sdk, direct, sageMaker, callObserver{i.options.Observer, i.lastUnanswered})
 }
 
 func (i *Identity) sdkClient(region string, httpClient aws.HTTPClient) *ec2.Client {

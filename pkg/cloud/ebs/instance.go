@@ -13,6 +13,9 @@ import (
 // InspectInstance makes a read that begins after the call. ErrNotFound does not mean that the instance is
 // terminated: it may be too new to show, or in another account.
 func (c *Connection) InspectInstance(ctx context.Context, id cloud.InstanceID) (cloud.InstanceStatus, error) {
+	if id.IsHyperPod() {
+		return cloud.InstanceStatus{}, hiddenInstanceError(id, "a check of its state")
+	}
 	read, err := c.read.instanceStatus.Get(ctx, id)
 	switch {
 	case err != nil:

@@ -12,6 +12,9 @@ import (
 
 // VolumeAt implements cloud.Volumes.
 func (c *Connection) VolumeAt(ctx context.Context, instanceID cloud.InstanceID, device string) (cloud.Volume, error) {
+	if instanceID.IsHyperPod() {
+		return cloud.Volume{}, hiddenInstanceError(instanceID, "a node-local volume")
+	}
 	read, err := c.read.instance.Get(ctx, instanceID)
 	if err != nil {
 		return cloud.Volume{}, lookupError(err, "instance "+string(instanceID))

@@ -1,6 +1,7 @@
 package ebs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
@@ -40,6 +42,8 @@ type Principal struct {
 
 	asking  singleflight.Group
 	account atomic.Pointer[string]
+	// partition is known once account is.
+	partition atomic.Pointer[string]
 }
 
 // Principal makes no call until it is used.
@@ -122,6 +126,8 @@ func (p *Principal) learnAccount(ctx context.Context) error {
 		err = errors.New("the answer names no account")
 	}
 	if err == nil {
+		caller, _ := arn.Parse(aws.ToString(out.Arn)) // Only a stand-in for STS gives none.
+		p.partition.Store(new(cmp.Or(caller.Partition, "aws")))
 		p.account.Store(out.Account)
 		return nil
 	}

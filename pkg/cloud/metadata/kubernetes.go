@@ -21,7 +21,8 @@ const (
 	assumedBootVolumes = 2
 )
 
-var providerIDPattern = regexp.MustCompile(`^(?:aws://[^/]*/(?:([^/]*)/)?)?(i-[0-9a-f]{8,17})$`)
+// providerIDPattern finds the zone's name and the node id. A HyperPod node's has a zone id instead of the name.
+var providerIDPattern = regexp.MustCompile(`^(?:aws://[^/]*/(?:([^/]*)/|[^/]*/sagemaker/cluster/)?)?((?:hyperpod-[a-z0-9]{1,64}-)?i-[0-9a-f]{8,17})$`)
 
 // Kubernetes implements cloud.Metadata from the Node's provider id and labels.
 type Kubernetes struct {
@@ -42,10 +43,7 @@ func (k Kubernetes) Instance(ctx context.Context) (instance cloud.Instance, err 
 
 func instanceOf(node kube.Node) (cloud.Instance, error) {
 	parts := providerIDPattern.FindStringSubmatch(strings.TrimSpace(node.ProviderID))
-	switch {
-	case strings.Contains(node.ProviderID, "hyperpod-"):
-		return cloud.Instance{}, fmt.Errorf("its provider id %.200q is of SageMaker HyperPod, which is not supported", node.ProviderID)
-	case parts == nil:
+	if parts == nil {
 		return cloud.Instance{}, fmt.Errorf("its spec.providerID is %.200q, not aws:///ZONE/i-…, which the AWS cloud controller or kubelet's --provider-id sets", node.ProviderID)
 	}
 	instance := cloud.Instance{
@@ -59,6 +57,9 @@ func instanceOf(node kube.Node) (cloud.Instance, error) {
 	instance.Region = cmp.Or(node.Labels[topology.Region], cloud.RegionOf(instance.Zone))
 	if instance.Zone == "" || instance.Region == "" {
 		return cloud.Instance{}, errors.New("it needs the labels topology.kubernetes.io/zone and topology.kubernetes.io/region")
+	}
+	if instance.ID.IsHyperPod() {
+		instance = withHyperPodLabels(instance, node)
 	}
 	// Kubelet made these labels from an earlier answer that came from IMDS.
 	label := func(name string) string { return node.Labels["topology.ebs.csi.aws.com/"+name] }

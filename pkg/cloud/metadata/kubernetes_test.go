@@ -37,7 +37,7 @@ func TestNodeThatNamesNoInstanceSaysWhy(t *testing.T) {
 		"":                          "spec.providerID",
 		"kind://docker/kind/worker": "spec.providerID",
 		"aws:///" + instanceID:      "topology.kubernetes.io/zone",
-		"aws:///usw2-az2/sagemaker/cluster/hyperpod-abc-" + instanceID: "not supported",
+		"aws:///usw2-az2/sagemaker/cluster/hyperpod-abc-" + instanceID: "topology.kubernetes.io/zone",
 	} {
 		if _, err := instanceOf(kube.Node{ProviderID: providerID}); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("%q: got %v, want %q", providerID, err, words)

@@ -38,10 +38,12 @@ type api struct {
 
 	ListChangedBlocks  *Action[ebs.ListChangedBlocksInput, ebs.ListChangedBlocksOutput]
 	ListSnapshotBlocks *Action[ebs.ListSnapshotBlocksInput, ebs.ListSnapshotBlocksOutput]
+
+	AttachClusterNodeVolume, DetachClusterNodeVolume *Action[NodeVolumeInput, NodeVolumeOutput]
 }
 
 // newAPI puts each action in a category, which has AWS's default refill rate in requests per second.
-func newAPI(c *Client, sdk *ec2.Client, direct *ebs.Client) api {
+func newAPI(c *Client, sdk *ec2.Client, direct *ebs.Client, sageMaker SageMaker) api {
 	reads, tags, resources, mutations := c.newCategory(20), c.newCategory(10), c.newCategory(5), c.newCategory(5)
 	return api{
 		AttachVolume:                 ec2Action(c, "AttachVolume", sdk.AttachVolume, mutations),
@@ -69,6 +71,10 @@ func newAPI(c *Client, sdk *ec2.Client, direct *ebs.Client) api {
 
 		ListChangedBlocks:  directAction(c, "ListChangedBlocks", direct.ListChangedBlocks, c.newCategory(50)),
 		ListSnapshotBlocks: directAction(c, "ListSnapshotBlocks", direct.ListSnapshotBlocks, c.newCategory(50)),
+
+		// SageMaker's own rates are not known, so these have that of the EC2 calls behind them.
+		AttachClusterNodeVolume: sageMakerAction(c, "AttachClusterNodeVolume", sageMaker, c.newCategory(5)),
+		DetachClusterNodeVolume: sageMakerAction(c, "DetachClusterNodeVolume", sageMaker, c.newCategory(5)),
 	}
 }
 

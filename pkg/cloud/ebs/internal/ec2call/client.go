@@ -1,4 +1,4 @@
-// Package ec2call makes one call to EC2 or the EBS direct APIs: it applies the rate limit, retries,
+// Package ec2call makes one call to EC2, the EBS direct APIs or SageMaker: it applies the rate limit, retries,
 // classifies the error, and reports the request to metrics and traces.
 package ec2call
 
@@ -40,14 +40,16 @@ type Access struct {
 }
 
 // New returns a client that is ready once Use has been called. The SDK's clients must not retry.
-func New(region string, sdk *ec2.Client, direct *ebs.Client, observer Observer) *Client {
+func New(region string, sdk *ec2.Client, direct *ebs.Client, sageMaker SageMaker, observer Observer) *Client {
 	c := &Client{region: region, observer: observer, limiters: map[string]*limiter{}}
-	c.api = newAPI(c, sdk, direct)
+	c.api = newAPI(c, sdk, direct, sageMaker)
 	return c
 }
 
 // Actions lists the actions that a client can call.
-func Actions() []string { return slices.Sorted(maps.Keys(New("", nil, nil, nil).limiters)) }
+func Actions() []string {
+	return slices.Sorted(maps.Keys(New("", nil, nil, SageMaker{}, nil).limiters))
+}
 
 // Use sets the credentials and endpoints of all later requests.
 func (c *Client) Use(access Access) { c.access.Store(&access) }

@@ -17,8 +17,11 @@ func isDirect(action string) bool {
 }
 
 func serviceOf(action string) string {
-	if isDirect(action) {
+	switch {
+	case isDirect(action):
 		return "EBS"
+	case isSageMaker(action):
+		return "SageMaker"
 	}
 	return "EC2"
 }
@@ -31,11 +34,6 @@ func (e *Error) explainDirect(err error) {
 		if denied, ok := errors.AsType[*types.AccessDeniedException](err); ok && denied.Reason == types.AccessDeniedExceptionReasonDependencyAccessDenied {
 			e.Advice = "allow the controller's role to use the snapshot's KMS key"
 		}
-	case "InvalidSignatureException":
-		e.Message = "the signature is wrong or too old" // AWS's own text quotes the request, with its session token.
-		fallthrough
-	case "UnrecognizedClientException", "ExpiredTokenException":
-		e.meaning = meaningOf(e.Action, "AuthFailure")
 	case "ResourceNotFoundException":
 		e.Kind, e.Advice = cloud.ErrNotFound, "check that the snapshot still exists, and is neither public nor archived"
 	case "ServiceQuotaExceededException":
@@ -56,5 +54,18 @@ func (e *Error) explainDirect(err error) {
 			e.Kind, e.Advice = cloud.ErrUnavailable, "resume from the last offset received"
 		default:
 		}
+	default:
+		e.explainSignature()
+	}
+}
+
+// explainSignature knows the codes that AWS's JSON protocols have for bad credentials.
+func (e *Error) explainSignature() {
+	switch e.Code {
+	case "InvalidSignatureException":
+		e.Message = "the signature is wrong or too old" // AWS's own text quotes the request, with its session token.
+		fallthrough
+	case "UnrecognizedClientException", "ExpiredTokenException":
+		e.meaning = meaningOf(e.Action, "AuthFailure")
 	}
 }

@@ -104,6 +104,8 @@ func Classify(action string, err error) *Error {
 	e := NewError(action, answer.ErrorCode(), answer.ErrorMessage())
 	if isDirect(action) {
 		e.explainDirect(err)
+	} else if isSageMaker(action) {
+		e.explainSageMaker()
 	}
 	response, hasResponse := errors.AsType[*smithyhttp.ResponseError](err)
 	_, throttled := retry.DefaultThrottleErrorCodes[e.Code]

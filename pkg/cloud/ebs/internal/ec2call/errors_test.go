@@ -40,7 +40,7 @@ func TestSignatureErrorDoesNotQuoteTheRequest(t *testing.T) {
 
 func TestOutputOfACredentialProcessIsNotQuoted(t *testing.T) {
 	noisy := processcreds.NewProvider(`echo 'hello {"Version": 1, "SecretAccessKey": "dummy-secret"}'`)
-	c := New("", nil, nil, nil)
+	c := New("", nil, nil, SageMaker{}, nil)
 	c.Use(Access{Credentials: aws.NewCredentialsCache(noisy)})
 	_, err := c.CreateVolume.CallOnce(t.Context(), nil)
 	if text := err.Error(); !strings.Contains(text, "credential_process") || strings.Contains(text, "dummy-secret") {

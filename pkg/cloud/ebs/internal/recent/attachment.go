@@ -141,9 +141,15 @@ func (c *Changes) recordDetach(id cloud.VolumeID, instance cloud.InstanceID, cha
 	c.updateAttachment(id, instance, change)
 }
 
+// mayHaveDevice compares a device name with the request's. On HyperPod either may be unknown: only SageMaker's
+// reply is sure to have it.
+func (a *attachmentRecord) mayHaveDevice(shown string) bool {
+	return shown == a.request.Device || (a.instance.IsHyperPod() && (shown == "" || a.request.Device == ""))
+}
+
 // isOwn reports whether an attachment is the one that this process asked for.
 func (a *attachmentRecord) isOwn(shown resource.Attachment) bool {
-	return a.mode != "" && a.request.Device == shown.Device &&
+	return a.mode != "" && a.mayHaveDevice(shown.Device) &&
 		(a.completed == 0 || shown.AttachTime.IsZero() || a.attachTime.Equal(shown.AttachTime))
 }
 
@@ -189,7 +195,7 @@ func (c *Changes) AttachmentWindow(id cloud.VolumeID, described resource.Attachm
 func (a *attachmentRecord) correct(shown resource.Attachment, window time.Duration) types.VolumeAttachmentState {
 	// We do not reuse a device name at once, but another controller may have used it, so AttachTime counts
 	// too. Reads round it down.
-	isEarlier := shown.Device != a.request.Device ||
+	isEarlier := !a.mayHaveDevice(shown.Device) ||
 		(!shown.AttachTime.IsZero() && shown.AttachTime.Before(a.attachTime.Add(-min(attachTimePrecision, window))))
 	switch {
 	case a.change == detachSent && shown.State != types.VolumeAttachmentStateBusy:

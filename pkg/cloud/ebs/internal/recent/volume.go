@@ -113,6 +113,11 @@ func (c *Changes) Volume(read batch.Read[*resource.Volume]) Volume {
 		if last := r.lastChange(shown.Instance); last.changed.Contains(read.Began) {
 			shown.State = last.correct(shown, c.window)
 		}
+		if shown.Device == "" {
+			if own := r.attachment(shown.Instance); own.isOwn(shown) {
+				shown.Device = own.request.Device
+			}
+		}
 		if shown.State != "" {
 			v.Attachments = append(v.Attachments, shown)
 		}

@@ -5,6 +5,7 @@
 package resource
 
 import (
+	"regexp"
 	"slices"
 	"time"
 
@@ -27,7 +28,8 @@ type Volume struct {
 	Attachments []Attachment
 }
 
-// Attachment is one volume's attachment to one instance. Instance is empty if an AWS service holds the volume.
+// Attachment is one volume's attachment to one instance. Instance is empty if an AWS service other than
+// HyperPod holds the volume.
 type Attachment struct {
 	cloud.Attachment
 	State types.VolumeAttachmentState
@@ -67,11 +69,22 @@ func VolumeOf(prefix cloud.Location, from *types.Volume) *Volume {
 	v.Tags, v.Name = tagsOf(from.Tags, VolumeNameTag)
 	for _, a := range from.Attachments {
 		if a.State != types.VolumeAttachmentStateDetached {
-			where := cloud.Attachment{Instance: cloud.InstanceID(aws.ToString(a.InstanceId)), Device: aws.ToString(a.Device)}
+			where := cloud.Attachment{Instance: nodeOf(&a), Device: aws.ToString(a.Device)}
 			v.Attachments = append(v.Attachments, Attachment{Attachment: where, State: a.State, AttachTime: aws.ToTime(a.AttachTime)})
 		}
 	}
 	return v
+}
+
+// hyperPodResource matches the end of a HyperPod node's ARN.
+var hyperPodResource = regexp.MustCompile(`[a-z0-9]+-i-[0-9a-f]+$`)
+
+// nodeOf returns the node id of an attachment's instance.
+func nodeOf(a *types.VolumeAttachment) cloud.InstanceID {
+	if node := hyperPodResource.FindString(aws.ToString(a.AssociatedResource)); node != "" {
+		return cloud.InstanceID("hyperpod-" + node)
+	}
+	return cloud.InstanceID(aws.ToString(a.InstanceId))
 }
 
 // tagsOf converts tags, and picks out the CSI name.

@@ -115,7 +115,7 @@ func resultOf(volumes []*resource.Volume) result {
 }
 
 func (f *fixture) read() result {
-	client := ec2call.New(prefix.Region, f.sdk, nil, noObserver{}) // A new one never waits for its rate limiter.
+	client := ec2call.New(prefix.Region, f.sdk, nil, ec2call.SageMaker{}, noObserver{}) // A new one never waits for its rate limiter.
 	client.Use(ec2call.Access{Credentials: f.sdk.Options().Credentials})
 	volumes, failure := f.decoder.Describe(f.Context(), client, &ec2.DescribeVolumesInput{})
 	if failure != nil {
