@@ -100,7 +100,7 @@ func (c *controller) usableSnapshot(ctx context.Context, snapshotID string) (clo
 	}
 	snapshot, err := c.snapshotOrCopy(ctx, handle)
 	if err == nil && snapshot.Failed {
-		err = cause.Errorf(cloud.ErrPrecondition, "snapshot %s is in EC2's error state (%s): delete it, and take another",
+		err = cause.Errorf(cloud.ErrPrecondition, "snapshot %s "+cause.InErrorState+" (%s): delete it, and take another",
 			snapshot.Handle, cmp.Or(snapshot.Failure, "no reason given"))
 	}
 	return snapshot, err

@@ -61,17 +61,18 @@ func (c *controller) takeFinalSnapshot(ctx context.Context, volumeID string) err
 	}
 	switch retention, err := parseFinalRetention(text); {
 	case err != nil:
-		return cause.Errorf(cloud.ErrPrecondition, "volume %s is kept, since it may need a final snapshot: correct or remove its tag %s, which is %v", id, recovery.FinalSnapshotTag, err)
+		return cause.Errorf(cloud.ErrPrecondition, "volume %s is kept, since it may need a "+cause.FinalSnapshot+": correct or remove its tag %s, which is %v",
+			id, recovery.FinalSnapshotTag, err)
 	case *retention == 0:
 		return nil
 	case len(volume.Attachments) > 0:
 		c.noteAttach(volume) // Another replica may have attached it.
-		return cause.AttachedElsewhere.Errorf(cloud.ErrPrecondition, "volume %s is still attached to %s, so its final snapshot could miss writes: "+
+		return cause.AttachedElsewhere.Errorf(cloud.ErrPrecondition, "volume %s is still attached to %s, so its "+cause.FinalSnapshot+" could miss writes: "+
 			"stop the workload and let the volume detach first", id, volume.Attachments[0].Instance)
 	default:
 		err = c.awaitFinalSnapshot(ctx, client, volume, *retention)
 		if c.handover.noteFinalSnapshot(); err != nil {
-			return fmt.Errorf("volume %s is kept until its final snapshot is complete (to delete it with none, set its tag %s to 0): %w", id, recovery.FinalSnapshotTag, err)
+			return fmt.Errorf("volume %s is kept until its "+cause.FinalSnapshot+" is complete (to delete it with none, set its tag %s to 0): %w", id, recovery.FinalSnapshotTag, err)
 		}
 		return nil
 	}

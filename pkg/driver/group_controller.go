@@ -189,7 +189,7 @@ func checkRestorable(group cloud.Group) error {
 	}
 	for _, member := range group.Members {
 		if member.Failed {
-			return cause.Errorf(cloud.ErrPrecondition, "snapshot %s is in EC2's error state (%s): delete group snapshot %s, and take another",
+			return cause.Errorf(cloud.ErrPrecondition, "snapshot %s "+cause.InErrorState+" (%s): delete group snapshot %s, and take another",
 				member.Handle, cmp.Or(member.Failure, "no reason given"), group.Handle)
 		}
 	}

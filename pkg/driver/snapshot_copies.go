@@ -80,7 +80,7 @@ func (c *controller) copySnapshot(ctx context.Context, snapshot cloud.Snapshot, 
 			stillShared[account] = stillShared[account] || mayBePending
 		}
 		if err != nil {
-			return fmt.Errorf("snapshot %s is complete, but its copy in %s is not: %w", source.Handle, at, err)
+			return fmt.Errorf("snapshot %s "+cause.CopyIncomplete+" %s is not: %w", source.Handle, at, err)
 		}
 		return nil
 	})

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/zonal-csi/zonal/internal/cause"
 )
 
 const (
@@ -113,7 +115,7 @@ func (s *snapshot) isGood() bool { return s.isReady && !s.isDeleting }
 // hasFailed is true of a snapshot that holds no data, and that a new one may do better than. After any other error,
 // such as a copy's, the sidecar's own retries can still make it ready. The status has the driver's error only as text.
 func (s *snapshot) hasFailed() bool {
-	return s.err != nil && strings.Contains(*s.err, "code = FailedPrecondition") && (s.taken == 0 || strings.Contains(*s.err, "is in EC2's error state"))
+	return s.err != nil && strings.Contains(*s.err, "code = FailedPrecondition") && (s.taken == 0 || strings.Contains(*s.err, cause.InErrorState))
 }
 
 // object returns the VolumeSnapshot or, if there are several PVCs, the VolumeGroupSnapshot to create. It has no owner,

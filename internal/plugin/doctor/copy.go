@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,9 +10,7 @@ import (
 	"github.com/zonal-csi/zonal/internal/cause"
 )
 
-var copyFailure = regexp.MustCompile(`is complete, but its copy in .+ is not: `)
-
-func isCopyFailure(message string) bool { return copyFailure.MatchString(message) }
+func isCopyFailure(message string) bool { return strings.Contains(message, cause.CopyIncomplete) }
 
 // checkCopies finds the snapshots that are complete, but not ready because a copy fails.
 func (s *state) checkCopies() (findings []Finding) {

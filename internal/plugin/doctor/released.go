@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/zonal-csi/zonal/internal/cause"
 	"github.com/zonal-csi/zonal/internal/move"
 )
 
@@ -51,7 +52,7 @@ func (s *state) checkDeletion(pv *corev1.PersistentVolume) []Finding {
 	object := about("pv", pv)
 	if failure := s.lastFailure(pv, "VolumeFailedDelete"); failure != "" && !strings.Contains(failure, "is still attached to node") {
 		f := explain(object, failed, failure)
-		if f.Severity = Warning; strings.Contains(failure, "final snapshot") {
+		if f.Severity = Warning; strings.Contains(failure, cause.FinalSnapshot) {
 			f = explainFinalSnapshot(object, failure)
 		}
 		f.Advice += " Do not delete the PV, which would leave the volume behind, still billed."
@@ -95,7 +96,7 @@ func (s *state) checkEarlierVolumes(pvc *corev1.PersistentVolumeClaim) (findings
 	return findings
 }
 
-var snapshotProgress = regexp.MustCompile(`snapshot (snap-\w+) is (\d+%) complete, and the call timed out`)
+var snapshotProgress = regexp.MustCompile(`(snap-\w+) is (\d+%) ` + cause.PercentComplete + cause.TimedOut)
 
 // explainFinalSnapshot tells a snapshot that only takes long from one that fails. Kubernetes reports both as a failed deletion.
 func explainFinalSnapshot(object Object, message string) Finding {

@@ -14,7 +14,7 @@ import (
 // that the sidecars retry, since the change continues in EC2.
 func interrupted(err error, state string, args ...any) error {
 	if errors.Is(err, batch.ErrTimeout) {
-		return cause.Errorf(cloud.ErrPending, state+", and the call timed out; retry to continue", args...)
+		return cause.Errorf(cloud.ErrPending, state+cause.TimedOut+"; retry to continue", args...)
 	}
 	return cause.Errorf(cloud.ErrUnavailable, state+", and cannot be checked: %v", append(args, err)...)
 }

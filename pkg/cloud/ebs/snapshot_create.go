@@ -44,7 +44,7 @@ func (s snapshots) CreateSnapshot(ctx context.Context, spec cloud.SnapshotSpec) 
 // failedError is final, or the snapshotter would not let its object be deleted. It advises against a
 // retry under the same name, since the snapshotter keeps the first handle that it was given.
 func failedError(snapshot *resource.Snapshot, object string) error {
-	return cause.Errorf(cloud.ErrPrecondition, "snapshot %s is in EC2's error state (%s): delete the %s, then the snapshot if EC2 still has it, "+
+	return cause.Errorf(cloud.ErrPrecondition, "snapshot %s "+cause.InErrorState+" (%s): delete the %s, then the snapshot if EC2 still has it, "+
 		"and take another under a new name", snapshot.Handle.ID, cmp.Or(snapshot.Failure, "no reason given"), object)
 }
 

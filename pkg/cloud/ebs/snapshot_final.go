@@ -50,7 +50,7 @@ func (r recoveryClient) TakeFinal(ctx context.Context, spec cloud.SnapshotSpec, 
 			percent := snapshot.Percent
 			isRecent = true
 			if snapshot, err = r.nextRead(id, next); err != nil {
-				return interrupted(err, "snapshot %s is %d%% complete", id, percent)
+				return interrupted(err, "snapshot %s is %d%% "+cause.PercentComplete, id, percent)
 			}
 			if snapshot == nil {
 				return cause.Errorf(cloud.ErrUnavailable, "snapshot %s was deleted before it was complete; a retry takes another", id)
