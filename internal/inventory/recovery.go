@@ -65,3 +65,6 @@ type RecoverySnapshot struct {
 	PruneError string `json:"pruneError,omitempty"`
 	Locked     bool   `json:"locked,omitempty"`
 }
+
+// RestoredFromKey is the annotation of a restored PVC, and of its imported VolumeSnapshotContent. It has the snapshot's Original.
+const RestoredFromKey = "zonal-csi.github.io/restored-from"

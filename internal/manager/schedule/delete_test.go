@@ -85,8 +85,11 @@ func (h *harness) addOther(kind, name string, fields map[string]any) *object {
 }
 
 // importHandle returns the name of a pre-provisioned VolumeSnapshot.
-func (h *harness) importHandle(handle string) string {
-	h.addOther("VolumeSnapshotContent", "imported-content", map[string]any{"spec": map[string]any{"driver": driverName, "source": map[string]any{"snapshotHandle": handle}}})
+func (h *harness) importHandle(handle string, original ...string) string {
+	content := h.addOther("VolumeSnapshotContent", "imported-content", map[string]any{"spec": map[string]any{"driver": driverName, "source": map[string]any{"snapshotHandle": handle}}})
+	for _, id := range original {
+		content.SetAnnotations(map[string]string{inventory.RestoredFromKey: id})
+	}
 	return h.addOther(snapshotKind, "imported", map[string]any{"spec": map[string]any{"source": map[string]any{"volumeSnapshotContentName": "imported-content"}}}).GetName()
 }
 
@@ -106,6 +109,10 @@ func TestSourceOfAPendingPVCIsKeptUntilThatIsBound(t *testing.T) {
 		"by its copy's handle": {newHarness, func(h *harness, o *object) string {
 			withContent(h, o)
 			return h.importHandle("us-east-1/snap-copy")
+		}},
+		"by a restore's annotation, while EC2 cannot trace the copy": {newHarness, func(h *harness, o *object) string {
+			withContent(h, o)
+			return h.importHandle("us-east-1/snap-untraced", "snap-1")
 		}},
 		"by a member's name": {newGroupHarness, func(h *harness, o *object) string {
 			h.addOther(snapshotKind, "member", map[string]any{}).SetOwnerReferences([]metav1.OwnerReference{{UID: o.GetUID()}})

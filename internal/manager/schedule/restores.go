@@ -60,6 +60,10 @@ func (p *pass) addRestoreSource(ctx context.Context, sources *restoreSources, na
 	if err != nil || field(imported, "spec", "driver") != p.Driver {
 		return err
 	}
+	if id := imported.GetAnnotations()[inventory.RestoredFromKey]; id != "" { // EC2 may not answer when a restore is needed.
+		sources.ids[id] = true
+		return nil
+	}
 	handle := field(imported, "spec", "source", "snapshotHandle")
 	found := p.originals[handle]
 	if found.id == "" || found.refusal != nil && !found.refusal.isRecent(p.now()) {

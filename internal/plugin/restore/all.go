@@ -2,6 +2,7 @@ package restore
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +42,17 @@ func (r *restoration) leaveOut(items []*item) ([]*item, error) {
 		}
 	}
 	return items, nil
+}
+
+// warnOfUnlisted names the deleted PVCs that --all cannot see, such as those whose final snapshot has not begun.
+func (r *restoration) warnOfUnlisted(listed []*plugin.Snapshot) {
+	released := r.releasedVolumes()
+	for _, name := range slices.Sorted(maps.Keys(released)) {
+		if r.pvcs[name] == nil && !strings.HasPrefix(name, movePrefix) &&
+			!slices.ContainsFunc(listed, func(s *plugin.Snapshot) bool { return recordOf(s).Name == name && s.Cluster == r.report.ClusterID }) {
+			r.warn("the deleted PVC %s has no snapshot, but %s.", name, fateOf(released[name][0]))
+		}
+	}
 }
 
 // end is when the namespace was last known to be there: at its newest snapshot, or now if a PVC from that time is left.

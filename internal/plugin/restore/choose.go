@@ -137,6 +137,26 @@ func (r *restoration) dropSplit(items []*item) (dropped bool) {
 	return false
 }
 
+// warnOfSingles is for the PVCs of a group that each get a later snapshot of their own. Two final ones hold all that was written.
+func (r *restoration) warnOfSingles(it *item, items []*item) {
+	i := slices.IndexFunc(it.candidates, func(s *plugin.Snapshot) bool { return s.Group != "" })
+	if i <= 0 {
+		return
+	}
+	grouped := it.candidates[i]
+	var names []string
+	allFinal := true
+	for _, other := range items {
+		if other.pvc != nil && !other.exists && slices.ContainsFunc(r.groups[grouped.Group], func(s *plugin.Snapshot) bool { return s.PVC.Name == other.name }) {
+			names, allFinal = append(names, other.name), allFinal && other.snapshot.Final
+		}
+	}
+	if len(names) > 1 && !allFinal {
+		r.warn("PVCs %s were in a group, but get snapshots that were taken singly. If a pod wrote between those, delete the restored PVCs, and run %s.",
+			strings.Join(names, " and "), r.commandFor(grouped.Time, names...))
+	}
+}
+
 // warnOfGroup names the PVCs that belong with an item's, and that will not be of its time.
 func (r *restoration) warnOfGroup(it *item, items []*item) {
 	// A final snapshot is in no group, so the last group before it says what the PVC belonged with.

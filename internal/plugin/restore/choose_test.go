@@ -56,6 +56,15 @@ func TestTimes(t *testing.T) {
 		return func(w *world) { w.take("2", "data", hour-300*time.Millisecond, changes...) }
 	}
 	deleted := &corev1.ObjectReference{Namespace: "shop", Name: "data", UID: "old"}
+	expires := func(in time.Duration) change { return func(s *inventory.RecoverySnapshot) { s.Expires = ago(-in) } }
+	releasing := func(volume string) func(*world) {
+		return func(w *world) {
+			second(final)(w)
+			pv := volumeOf(deleted, "Released", "Delete")
+			pv.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: volume}
+			w.add(pv)
+		}
+	}
 	runChoices(t, []choiceCase{
 		{"the newest", "pvc/Data", second(), "data=snap-2", "", false},
 		{"before a time", "pvc data --before 2027-01-07T10:59:59Z", second(), "data=snap-1", "", false},
@@ -70,6 +79,14 @@ func TestTimes(t *testing.T) {
 			w.take("2", "old", hour, func(s *inventory.RecoverySnapshot) { s.Ready, s.Archived = false, true })
 		}, "", "restore-snapshot-tier", true},
 		{"an earlier PVC", "data", func(w *world) { w.take("0", "data", 3*hour, final, ofVolume("vol-0")) }, "data=snap-1", "--before 2027-01-07T09:00:00Z`", false},
+		{"one with no final snapshot", "data", second(ofVolume("vol-empty")), "data=snap-2", "restore data -n shop --before 2027-01-07T10:00:00Z`", false},
+		{"and a time after it", "data --name b --before 2027-01-07T11:30:00Z", second(ofVolume("vol-empty")), "b=snap-2", "restore data --name b -n shop --before 2027-01-07T10:00:00Z`", false},
+		{"a time in the future", "data --before 2027-01-07T13:00:00Z", nil, "data=snap-1", "in the future", false},
+		{"one that expires", "data", second(final, expires(hour)), "data=snap-2", "can be pruned from 2027-01-07T13:00:00Z", false},
+		{"one that expires later", "data", second(final, expires(2*day)), "data=snap-2", "", false},
+		{"the final one of the released PV", "data", releasing("vol-data"), "data=snap-2", "", false},
+		{"an earlier PVC's final one", "data", releasing("vol-later"), "data=snap-2", "may still come", false},
+		{"another PVC's handle", "wal --snapshot snap-1", nil, "wal=snap-1", "is of another PVC, shop/data", false},
 		{"a retained PV", "data", func(w *world) { w.add(volumeOf(deleted, "Released", "Retain")) }, "data=snap-1", "pv-1 is retained", false},
 		{"a PV that is not deleted yet", "data", func(w *world) { w.add(volumeOf(deleted, "Released", "Delete")) }, "data=snap-1", "may still come", false},
 		{"and no snapshot yet", "data", func(w *world) { w.listed = nil; w.add(volumeOf(deleted, "Released", "Delete")) }, "", "may still come", true},
@@ -104,6 +121,11 @@ func TestGroups(t *testing.T) {
 			w.take("4", "data", 0, final)
 			w.take("5", "wal", time.Second, final)
 		}, "data=snap-4 wal=snap-5", "", false},
+		{"both have their own", "--all", func(w *world) {
+			w.takeGroup("2", hour)
+			w.take("4", "data", 0)
+			w.take("5", "wal", hour/2)
+		}, "data=snap-4 wal=snap-5", "`kubectl zonal restore data wal -n shop --before 2027-01-07T11:00:00Z`", false},
 		{"one member", "data", groups(), "data=snap-d3", "`kubectl zonal restore wal -n shop --before 2027-01-07T11:59:00Z`", false},
 		{"one member's final one", "data", func(w *world) { groups()(w); w.take("4", "data", 0, final) }, "data=snap-4", "was in a group with wal", false},
 		{"the other exists", "data", func(w *world) { groups()(w); w.add(existing("wal", day)) }, "data=snap-d3", "of different times", false},
@@ -116,7 +138,12 @@ func TestClustersAndBackends(t *testing.T) {
 	runChoices(t, []choiceCase{
 		{"its own cluster comes first", "data", staging, "data=snap-1", `"staging" (newest`, false},
 		{"another", "data --cluster-id staging", staging, "data=snap-2", "", false},
-		{"the only one", "db", func(w *world) { w.take("2", "db", hour, ofCluster("old")) }, "db=snap-2", "old", false},
+		{"the only one", "db", func(w *world) { w.listed = nil; w.take("2", "db", hour, ofCluster("old")) }, "db=snap-2", "old", false},
+		{"a PVC that only staging protects", "db", func(w *world) { w.take("2", "db", hour, ofCluster("staging")) }, "", `give --cluster-id: there is "staging"`, true},
+		{"its own are of an old drill", "db", func(w *world) {
+			w.take("2", "db", 30*day)
+			w.take("3", "db", hour, ofCluster("lost"))
+		}, "", "choose with --cluster-id", true},
 		{"two others", "db", others, "", "choose with --cluster-id", true},
 		{"one with no id", "db --cluster-id=", others, "db=snap-3", "", false},
 		{"an unknown one", "data --cluster-id prd", nil, "", `only of "prod"`, true},
@@ -193,6 +220,9 @@ func TestAll(t *testing.T) {
 			w.add(existing("other", 100*day))
 		}, "", "left out: deleted", false},
 		{"as it was at a time", "--all --before 2027-01-05T00:00:00Z", func(w *world) { w.take("2", "old", 3*day) }, "old=snap-2", "its snapshots are all later", false},
+		{"a final snapshot that has not begun", "--all", func(w *world) {
+			w.add(volumeOf(&corev1.ObjectReference{Namespace: "shop", Name: "log", UID: "old"}, "Released", "Delete"))
+		}, "data=snap-1", "the deleted PVC log has no snapshot", false},
 		{"a move's PVC", "--all", func(w *world) { w.take("2", "zonal-move-abc-source", 0) }, "data=snap-1", "", false},
 		{"a PVC that left its group", "--all", func(w *world) {
 			w.takeGroup("2", hour)

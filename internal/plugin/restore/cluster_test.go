@@ -236,7 +236,7 @@ func (w *world) sources() string {
 		w.must(err)
 		if field(content, "spec", "deletionPolicy") != "Retain" || field(content, "spec", "sourceVolumeMode") != string(*pvc.Spec.VolumeMode) ||
 			field(content, "spec", "volumeSnapshotRef", "namespace") != pvc.Namespace || field(content, "spec", "volumeSnapshotRef", "name") != snapshot.GetName() ||
-			snapshot.GetOwnerReferences()[0].UID != pvc.UID {
+			snapshot.GetOwnerReferences()[0].UID != pvc.UID || content.GetAnnotations()[restoredFromKey] != pvc.Annotations[restoredFromKey] {
 			w.t.Errorf("PVC %s has the import %v and %v", pvc.Name, snapshot, content)
 		}
 		words = append(words, pvc.Name+"="+field(content, "spec", "source", "snapshotHandle"))

@@ -23,12 +23,11 @@ func (r *restoration) examineExisting(it *item, pvc *corev1.PersistentVolumeClai
 		it.fail(errors.New("it is being deleted. Stop the pods that still use it, and run the command again once it is gone"))
 	case from >= 0 && !waits:
 		it.snapshot, it.result = it.candidates[from], "restored already"
-		if from > 0 && !r.before.IsZero() {
-			r.warn("PVC %s was restored from an older snapshot than the last before that time. For another, delete it first, or use --name.", pvc.Name)
-		}
+		r.warnOfNewer(it, pvc, it.candidates[:from])
 	case from >= 0 && len(r.readyIn(it.candidates[from])) > 0:
 		it.snapshot, it.pvc, it.result = it.candidates[from], pvc, "created already"
 		it.location, _ = r.locate(it.snapshot)
+		r.warnOfNewer(it, pvc, it.candidates[:from])
 	case waits:
 		it.fail(fmt.Errorf("it is waiting for snapshot %s, which this command does not select or cannot find. "+
 			"It has no volume yet, so to start again, delete it", pvc.Annotations[restoredFromKey]))
@@ -37,6 +36,15 @@ func (r *restoration) examineExisting(it *item, pvc *corev1.PersistentVolumeClai
 		if !r.all {
 			it.err = errors.New("it exists, and is never replaced. --name restores the snapshot under another name")
 		}
+	}
+}
+
+// warnOfNewer is for a PVC that an earlier run created. The snapshots of its own volume are no news, unless a time asks for one.
+func (r *restoration) warnOfNewer(it *item, pvc *corev1.PersistentVolumeClaim, newer []*plugin.Snapshot) {
+	volume := r.volumeID(pvc)
+	if i := slices.IndexFunc(newer, func(s *plugin.Snapshot) bool { return s.Volume != volume || !r.before.IsZero() }); i >= 0 {
+		r.warn("PVC %s keeps the snapshot of %s that an earlier run chose, although there is one of %s. For another, delete the PVC first, or use --name.",
+			pvc.Name, plugin.Timestamp(it.snapshot.Time), plugin.Timestamp(newer[i].Time))
 	}
 }
 
@@ -69,30 +77,38 @@ func (r *restoration) warnOfReplacement(it *item, pvc *corev1.PersistentVolumeCl
 
 // warnOfOtherData points out data that the user may want rather than the chosen snapshot's.
 func (r *restoration) warnOfOtherData(it *item) {
-	if !r.before.IsZero() || r.snapshot.ID != "" {
+	if r.snapshot.ID != "" {
 		return
 	}
+	// EC2 does not say whether a snapshot's volume began empty, or came from a move or a restore.
 	for _, s := range r.ofPVC[it.name] {
-		if s.Final && s.Volume != it.snapshot.Volume && s.Time.Before(it.snapshot.Time) {
-			r.warn("an earlier PVC %s was deleted at %s. If the one after it was an empty replacement, delete the restored PVC, and run %s.",
-				it.name, plugin.Timestamp(s.Time), r.commandFor(s.Time, it.name))
+		if s.Volume != it.snapshot.Volume && s.Time.Before(it.snapshot.Time) {
+			words := []string{it.name}
+			if r.newName != "" {
+				words = append(words, "--name", r.newName)
+			}
+			r.warn("PVC %s had another volume at %s. If the one after it was an empty replacement, delete the restored PVC, and run %s.",
+				it.name, plugin.Timestamp(s.Time), r.commandFor(s.Time, words...))
 			break
 		}
 	}
-	if pv := r.releasedVolume(it.name); pv != nil && !it.snapshot.Final {
-		r.warn("the deleted PVC %s may have had newer data than its snapshot: %s.", it.name, fateOf(pv))
+	for _, pv := range r.releasedVolumes()[it.name] {
+		if r.before.IsZero() && (!it.snapshot.Final || r.idOf(pv) != it.snapshot.Volume) {
+			r.warn("the deleted PVC %s may have had newer data than its snapshot: %s.", it.name, fateOf(pv))
+		}
 	}
 }
 
-// releasedVolume returns the PV of a deleted PVC, if that is still there, and is not one that a move keeps.
-func (r *restoration) releasedVolume(name string) *corev1.PersistentVolume {
+// releasedVolumes returns the PVs that deleted PVCs have left, by the PVC's name, without those that a move keeps.
+func (r *restoration) releasedVolumes() map[string][]*corev1.PersistentVolume {
+	released := map[string][]*corev1.PersistentVolume{}
 	for _, pv := range r.volumes {
 		if ref := pv.Spec.ClaimRef; (pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed) &&
-			ref != nil && ref.Namespace == r.fromNamespace && ref.Name == name && r.moves.ByVolume[pv.Name] == nil {
-			return pv
+			ref != nil && ref.Namespace == r.fromNamespace && r.moves.ByVolume[pv.Name] == nil {
+			released[ref.Name] = append(released[ref.Name], pv)
 		}
 	}
-	return nil
+	return released
 }
 
 func fateOf(pv *corev1.PersistentVolume) string {

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/plugin"
@@ -35,6 +36,9 @@ func (r *restoration) find(ctx context.Context) (items []*item, err error) {
 	if r.snapshot.ID != "" {
 		it, err := r.findByHandle(ctx, listed)
 		return []*item{it}, err
+	}
+	if r.all {
+		r.warnOfUnlisted(listed)
 	}
 	cluster, err := r.chooseCluster(listed)
 	if err != nil {
@@ -78,9 +82,11 @@ func (r *restoration) index(listed []*plugin.Snapshot, cluster, namespace string
 // chooseCluster never lets one run mix clusters: staging and production often have the same names.
 func (r *restoration) chooseCluster(listed []*plugin.Snapshot) (string, error) {
 	var clusters, described []string
+	newest := map[string]time.Time{}
 	for _, s := range listed {
 		if s.PVC != nil && (r.all || slices.Contains(r.names, s.PVC.Name)) && !slices.Contains(clusters, s.Cluster) {
 			clusters, described = append(clusters, s.Cluster), append(described, fmt.Sprintf("%q (newest %s)", s.Cluster, plugin.Timestamp(s.Time)))
+			newest[s.Cluster] = s.Time
 		}
 	}
 	switch known := strings.Join(described, ", "); {
@@ -93,8 +99,13 @@ func (r *restoration) chooseCluster(listed []*plugin.Snapshot) (string, error) {
 	case r.scope.Cluster != nil:
 		return *r.scope.Cluster, nil
 	case len(clusters) == 1:
+		// A cluster with snapshots of its own in the namespace is no new one.
+		if clusters[0] != r.report.ClusterID && slices.ContainsFunc(listed, func(s *plugin.Snapshot) bool { return s.PVC != nil && s.Cluster == r.report.ClusterID }) {
+			return "", fmt.Errorf("this cluster has snapshots only of other PVCs. To use another cluster's, give --cluster-id: there is %s", known)
+		}
 		return clusters[0], nil
-	case slices.Contains(clusters, r.report.ClusterID):
+	// A standby cluster's own snapshots may be those of its last drill.
+	case slices.Contains(clusters, r.report.ClusterID) && newest[clusters[0]].Sub(newest[r.report.ClusterID]) <= day:
 		r.warn("using the snapshots of this cluster, %q. --cluster-id chooses among %s.", r.report.ClusterID, known)
 		return r.report.ClusterID, nil
 	default:
@@ -115,8 +126,8 @@ func (r *restoration) noSnapshotOf(name string, listed []*plugin.Snapshot) error
 			names = append(names, s.PVC.Name)
 		}
 	}
-	if pv := r.releasedVolume(name); pv != nil {
-		return fmt.Errorf("found no snapshot of PVC %s/%s, but %s", r.fromNamespace, name, fateOf(pv))
+	if pvs := r.releasedVolumes()[name]; len(pvs) > 0 {
+		return fmt.Errorf("found no snapshot of PVC %s/%s, but %s", r.fromNamespace, name, fateOf(pvs[0]))
 	}
 	if nearest := suggest.Nearest(name, names); nearest != "" {
 		return fmt.Errorf("found no snapshot of PVC %s/%s: did you mean %s?", r.fromNamespace, name, nearest)
@@ -146,6 +157,9 @@ func (r *restoration) findByHandle(ctx context.Context, listed []*plugin.Snapsho
 	} else {
 		it.name = found.PVC.Name
 		r.index(listed, found.Cluster, found.PVC.Namespace)
+		if found.PVC.Namespace != r.fromNamespace || (len(r.names) > 0 && r.names[0] != it.name) {
+			r.warn("snapshot %s is of another PVC, %s/%s.", r.snapshot, found.PVC.Namespace, it.name)
+		}
 	}
 	if len(r.names) > 0 {
 		r.newName = cmp.Or(r.newName, r.names[0])

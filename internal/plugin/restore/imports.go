@@ -60,11 +60,13 @@ func importObject(kind string, pvc *corev1.PersistentVolumeClaim, spec map[strin
 }
 
 func (r *restoration) content(it *item) *unstructured.Unstructured {
-	return importObject("VolumeSnapshotContent", it.pvc, map[string]any{
+	content := importObject("VolumeSnapshotContent", it.pvc, map[string]any{
 		"driver": r.cluster.DriverName, "deletionPolicy": "Retain", "sourceVolumeMode": string(r.modeOf(it.snapshot)),
 		"source":            map[string]any{"snapshotHandle": it.location.Handle},
 		"volumeSnapshotRef": map[string]any{"namespace": it.pvc.Namespace, "name": it.pvc.Spec.DataSource.Name},
 	})
+	content.SetAnnotations(map[string]string{restoredFromKey: it.snapshot.ID})
+	return content
 }
 
 func (r *restoration) importSnapshot(ctx context.Context, it *item) error {

@@ -16,13 +16,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/component-helpers/storage/volume"
 
+	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
-// restoredFromKey is the annotation of a restored PVC. It has the id of the original snapshot.
-const restoredFromKey = "zonal-csi.github.io/restored-from"
+const restoredFromKey = inventory.RestoredFromKey
 
 func recordOf(s *plugin.Snapshot) *recovery.PVC { return cmp.Or(s.PVC, &recovery.PVC{}) }
 
@@ -46,6 +46,9 @@ func (r *restoration) newPVC(ctx context.Context, it *item) (*corev1.PersistentV
 		return nil, err
 	}
 	r.warnOfPlacement(class, backends)
+	if expires := it.location.Expires; !expires.IsZero() && expires.Sub(r.now) < day {
+		r.warn("snapshot %s can be pruned from %s, even while PVC %s waits for it. Start a pod that uses the PVC now.", s.ID, plugin.Timestamp(expires), r.target(it.name))
+	}
 	if record.VolumeMode == "" && mode == corev1.PersistentVolumeFilesystem {
 		r.warn("snapshot %s records no filesystem, so check that StorageClass %s names the right one. For a raw block volume, give --volume-mode Block.", s.ID, class.Name)
 	}

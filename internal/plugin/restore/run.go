@@ -79,7 +79,9 @@ func (r *restoration) run(ctx context.Context) (err error) {
 	if err == nil && !r.dryRun {
 		err = errors.Join(r.await(ctx, items), RemoveImports(ctx, r.cluster, r.cluster.Namespace, false, r.env.Out))
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && !r.before.IsZero() { // "2h ago" will be another time.
+		return fmt.Errorf("%w: run the command again to finish, with --before %s", ctx.Err(), plugin.Timestamp(r.before))
+	} else if ctx.Err() != nil {
 		return fmt.Errorf("%w: run the command again to finish", ctx.Err())
 	}
 	for _, it := range items {
@@ -93,6 +95,9 @@ func (r *restoration) run(ctx context.Context) (err error) {
 func (r *restoration) plan(ctx context.Context) (items []*item, err error) {
 	if items, err = r.find(ctx); err != nil {
 		return nil, err
+	}
+	if r.before.After(r.now) {
+		r.warn("%s is in the future, so --before leaves out no snapshot. Check its time zone.", plugin.Timestamp(r.before))
 	}
 	var missing []*item
 	for _, it := range items {
@@ -114,6 +119,7 @@ func (r *restoration) plan(ctx context.Context) (items []*item, err error) {
 		if it.err == nil {
 			r.warnOfOtherData(it)
 			r.warnOfGroup(it, items)
+			r.warnOfSingles(it, items)
 		}
 	}
 	return items, nil

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"context"
 	"errors"
 	"io"
 	"strings"
@@ -12,9 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
 	k8stesting "k8s.io/client-go/testing"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
@@ -80,6 +83,30 @@ func TestAnInterruptedRunIsFinishedFromOneGroup(t *testing.T) {
 		if got := w.imports(); got != 4 {
 			t.Errorf("after %d writes, there are %d imported objects", allowed, got)
 		}
+	}
+}
+
+func TestASecondRunSaysThatItKeepsAnOlderSnapshot(t *testing.T) {
+	const keeps = "keeps the snapshot of 2027-01-07T10:00:00Z"
+	w := newWorld(t)
+	w.take("1", "data", 2*hour)
+	w.take("2", "data", hour)
+	w.expect("data --before 2027-01-07T10:30:00Z", false)
+	w.expect("data --before 2027-01-07T11:30:00Z", false, "created already", keeps)
+	w.expectSources("data=snap-1")
+	w.bind("data", "vol-new")
+	w.expect("data", false, "restored already", keeps)
+}
+
+func TestAnInterruptedRunNamesItsTime(t *testing.T) {
+	w := newWorld(t)
+	w.take("1", "data", 2*hour)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	r := restoration{options: options{all: true, before: ago(hour)}, cluster: w.cluster, cloud: w.inventory, now: ago(0)}
+	r.env = &plugin.Env{IOStreams: genericiooptions.NewTestIOStreamsDiscard()}
+	if err := r.run(ctx); err == nil || !strings.Contains(err.Error(), "with --before 2027-01-07T11:00:00Z") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -63,9 +63,16 @@ func read(ctx context.Context, c *plugin.Cluster) (s state, err error) {
 // volumeID returns "" for a PVC that has no EBS volume.
 func (r *restoration) volumeID(pvc *corev1.PersistentVolumeClaim) string {
 	for _, pv := range r.volumes {
-		if handle := move.HandleOf(pv, r.cluster.DriverName); pv.Name == pvc.Spec.VolumeName && handle != "" {
-			return path.Base(handle)
+		if pv.Name == pvc.Spec.VolumeName {
+			return r.idOf(pv)
 		}
+	}
+	return ""
+}
+
+func (r *restoration) idOf(pv *corev1.PersistentVolume) string {
+	if handle := move.HandleOf(pv, r.cluster.DriverName); handle != "" {
+		return path.Base(handle)
 	}
 	return ""
 }

@@ -7,12 +7,14 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	_ "time/tzdata" // Windows and small images have no time zones.
 )
 
 var (
 	agePattern  = regexp.MustCompile(`^-?((?:\d{1,6}(?:\.\d+)? ?[a-z]+ ?)+?)(?: ago)?$`)
 	agePart     = regexp.MustCompile(`([\d.]+) ?([a-z]+)`)
-	zonePattern = regexp.MustCompile(`^(.*\d(?: ?[AaPp][Mm])?) ?([A-Za-z][A-Za-z_/-]*)( \d{4})?$`)
+	zonePattern = regexp.MustCompile(`^(.*\d(?: ?[AaPp][Mm]\b)?) ?([A-Za-z][A-Za-z_/-]*)( \d{4})?$`)
+	zoneWord    = regexp.MustCompile(`[A-Za-z]+`)
 )
 
 // parseTime reads a time, or how long ago it was. One that names no zone is in that of now.
@@ -38,10 +40,12 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 			text = now.AddDate(0, 0, days).Format(date) + strings.TrimPrefix(rest, " AT")
 		}
 	}
-	layouts := []string{date, "2006/01/02", "Mon Jan 2 15:04:05 2006", "Mon, 2 Jan 2006 15:04:05", "Mon, 2 Jan 2006 15:04:05 -0700"}
-	for _, clock := range []string{"15:04:05", "15:04", "3:04PM", "3:04 PM", "3PM", "3 PM"} {
+	layouts := []string{date, "2006/01/02"}
+	for _, clock := range []string{"15:04:05", "15:04", "3:04:05PM", "3:04:05 PM", "3:04PM", "3:04 PM", "3PM", "3 PM"} {
 		for _, offset := range []string{"", "-07:00", "-0700", "-07", " -07:00", " -0700", " -07"} {
 			layouts = append(layouts, date+"T"+clock+offset, date+" "+clock+offset, "2006/01/02 "+clock+offset)
+			// The output of date depends on its flags and on the locale.
+			layouts = append(layouts, "Mon Jan 2 "+clock+offset+" 2006", "Mon 2 Jan "+clock+offset+" 2006", "Mon 2 Jan 2006 "+clock+offset, "Mon, 2 Jan 2006 "+clock+offset)
 		}
 	}
 	for _, layout := range layouts {
@@ -85,7 +89,10 @@ func parseAge(text string) (age time.Duration, ok bool) {
 // zoneNamed refuses an abbreviation other than the local zone's, since several zones share one.
 func zoneNamed(name string, now time.Time) (*time.Location, error) {
 	if strings.Contains(name, "/") {
-		return time.LoadLocation(name)
+		if zone, err := time.LoadLocation(name); err == nil {
+			return zone, nil
+		}
+		return time.LoadLocation(zoneWord.ReplaceAllStringFunc(name, func(word string) string { return strings.ToUpper(word[:1]) + strings.ToLower(word[1:]) }))
 	}
 	if name = strings.ToUpper(name); name == "Z" || name == "UTC" || name == "GMT" {
 		return time.UTC, nil
