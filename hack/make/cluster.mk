@@ -2,7 +2,7 @@
 
 NODES ?= 3
 OVERLAY := $(CURDIR)/deploy/kubernetes/overlays/local
-SIDECARS := csi-provisioner csi-attacher csi-resizer csi-snapshotter csi-node-driver-registrar livenessprobe
+SIDECARS := csi-provisioner csi-attacher csi-resizer csi-snapshotter csi-node-driver-registrar livenessprobe volume-modifier-for-k8s
 INCUMBENT_IMAGE := localhost/aws-ebs-csi-driver:dev
 
 .PHONY: cluster-up cluster-down e2e cluster-parts incumbent-image bin/cluster bin/e2e.test
@@ -53,10 +53,16 @@ $(DEPS)/snapshot-crds: tests/e2e/go.mod bin/sidecars/built
 	rm -rf $@
 	cp -r --no-preserve=mode "$$(go -C tests/e2e list -m -f '{{.Dir}}' github.com/kubernetes-csi/external-snapshotter/client/v8)/config/crd" $@
 
-# The sidecars are that module's tools.
+# The sidecars are that module's tools, and so share compiled packages.
 bin/sidecars/built: tests/e2e/go.mod
-	go -C tests/e2e build -ldflags='-s -w' -o $(ZONAL_BIN)/sidecars/ tool
+	go -C tests/e2e build -ldflags='-s -w' -o $(ZONAL_BIN)/sidecars/ $$(go -C tests/e2e list tool | grep kubernetes-csi)
 	@touch $@
+
+# Go would name this one after its folder.
+bin/sidecars/volume-modifier-for-k8s: tests/e2e/go.mod
+	go -C tests/e2e build -ldflags='-s -w' -o $(CURDIR)/$@ github.com/awslabs/volume-modifier-for-k8s/cmd
+
+bin/images/volume-modifier-for-k8s.tar: bin/sidecars/volume-modifier-for-k8s
 
 bin/images/%.tar: bin/sidecars/built $(TOOLS)/pack
 	@rm -rf $@.d && mkdir -p $@.d && ln bin/sidecars/$* $@.d/

@@ -140,6 +140,7 @@ type kustomizeLabels struct {
 type kustomizeImage struct {
 	Name    string `json:"name"`
 	NewName string `json:"newName"`
+	NewTag  string `json:"newTag,omitempty"`
 }
 
 type kustomizePatch struct {
