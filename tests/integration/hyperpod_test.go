@@ -29,9 +29,9 @@ func withHyperPod(config sim.Config) sim.Config {
 }
 
 // onHyperPod returns a new volume on the HyperPod node.
-func (w *world) onHyperPod(name string) *testbed.PVC {
+func (w *world) onHyperPod() *testbed.PVC {
 	w.t.Helper()
-	pvc := w.created(name)
+	pvc := w.created("data")
 	testutil.NoError(w.t, w.Attach(w.ctx(), pvc, hyperPodNode))
 	w.expectAttached(pvc, hyperPodInstance)
 	return pvc
@@ -49,7 +49,7 @@ func (w *world) expectOnHyperPod(pvc *testbed.PVC) {
 func TestHyperPodVolumeIsAttachedListedAndMovedToEC2(t *testing.T) {
 	t.Parallel()
 	inWorld(t, withHyperPod(sim.Config{}), func(w *world) {
-		pvc := w.onHyperPod("data")
+		pvc := w.onHyperPod()
 		testutil.NoError(w.t, w.Attach(w.ctx(), pvc, " HyperPod-"+hyperPodCluster+"-"+hyperPodInstance+"\n"))
 		w.expectAttached(pvc, hyperPodInstance)
 		w.expectCalls("DescribeInstances", 0)
@@ -116,7 +116,7 @@ func TestHyperPodErrorIsNotTakenForADetach(t *testing.T) {
 func TestHyperPodNodeThatIsGone(t *testing.T) {
 	t.Parallel()
 	inWorld(t, withHyperPod(sim.Config{ReadLag: 9 * time.Second}), func(w *world) {
-		pvc := w.onHyperPod("data")
+		pvc := w.onHyperPod()
 		_, err := w.cloud.Terminate(hyperPodInstance)
 		testutil.NoError(w.t, err)
 		testutil.NoError(w.t, w.Detach(w.ctx(), pvc, hyperPodNode))
@@ -129,7 +129,7 @@ func TestHyperPodNodeThatIsGone(t *testing.T) {
 func TestHyperPodDetachWithNoNodeOrNoVolume(t *testing.T) {
 	t.Parallel()
 	inWorld(t, withHyperPod(sim.Config{}), func(w *world) {
-		pvc := w.onHyperPod("data")
+		pvc := w.onHyperPod()
 		w.expect(w.Detach(w.ctx(), pvc, "hyperpod-"+hyperPodInstance), codes.InvalidArgument, "hyperpod-CLUSTER-i-")
 		testutil.NoError(w.t, w.Detach(w.ctx(), pvc, ""))
 		w.expectDetached(pvc)
@@ -170,7 +170,7 @@ func TestHyperPodNeedsItsOwnPolicy(t *testing.T) {
 		w.expect(w.Attach(w.ctx(), w.created("data"), hyperPodNode), codes.PermissionDenied, "allow sagemaker:"+attachToHyperPod)
 	})
 	inWorld(t, withHyperPod(sim.Config{Policy: attachedPolicies(t, []string{"policy.json", "hyperpod-policy.json"})}), func(w *world) {
-		pvc := w.onHyperPod("data")
+		pvc := w.onHyperPod()
 		testutil.NoError(w.t, w.Detach(w.ctx(), pvc, hyperPodNode))
 		w.expectDetached(pvc)
 	})
