@@ -31,7 +31,7 @@ type Request struct {
 }
 
 // GetVolumeId names the volume as CSI's requests do, for the log.
-func (r *Request) GetVolumeId() string { return r.Name } //nolint:revive,staticcheck // The spelling is CSI's.
+func (r *Request) GetVolumeId() string { return r.Name } //nolint:revive // The spelling is CSI's.
 
 // ProtoReflect makes a Request a proto.Message.
 func (r *Request) ProtoReflect() protoreflect.Message {
