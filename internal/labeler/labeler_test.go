@@ -143,7 +143,7 @@ func TestDeletedAndHyperPodNodesAreLeftAlone(t *testing.T) {
 	running(t, func(f *fake) {
 		f.put(kube.Node{Name: "unknown", ProviderID: "i-unknown"})
 		f.after(0, func() {
-			f.observer.Replace([]kube.Node{f.nodes["b"], {Name: "h", ProviderID: "aws:///usw2-az2/sagemaker/cluster/hyperpod-abc-i-a"}})
+			f.observer.Replace([]kube.Node{f.nodes["b"], {Name: "h", ProviderID: "hyperpod-abc-i-0123456789abcdef0"}})
 			f.observer.Delete("b")
 			f.reads = 0
 		})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/zonal-csi/zonal/internal/kube"
 )
@@ -44,6 +43,3 @@ func count(node kube.Node, label string) (int, error) {
 func (c Counts) labels() map[string]string {
 	return map[string]string{InterfacesLabel: strconv.Itoa(c.Interfaces), VolumesLabel: strconv.Itoa(c.Volumes)}
 }
-
-// IsHyperPod reports whether a Node is SageMaker's. EC2 does not show its instance, and it gets no labels.
-func IsHyperPod(node kube.Node) bool { return strings.Contains(node.ProviderID, "hyperpod-") }

@@ -68,7 +68,7 @@ func (q *queue) Delete(name string) {
 // update makes a Node due if its instance is new, or if it has lost its labels.
 func (q *queue) update(node kube.Node) {
 	instance, err := q.identify(node)
-	if err != nil || IsHyperPod(node) {
+	if err != nil || instance.ID.IsHyperPod() { // EC2 does not show a HyperPod node's instance.
 		klog.V(4).InfoS("Not labeling the Node, which names no EC2 instance", "node", node.Name, "providerID", node.ProviderID, "reason", err)
 		delete(q.nodes, node.Name)
 		return

@@ -36,7 +36,7 @@ func awaitLabels(ctx context.Context, read func(context.Context) (kube.Node, err
 		if node, err = read(ctx); err == nil {
 			instance, err = instanceOf(node)
 		}
-		if err != nil || labeler.IsHyperPod(node) {
+		if err != nil || instance.ID.IsHyperPod() { // SageMaker's own labels have the counts.
 			return true, nil //nolint:nilerr // It is reported below.
 		}
 		var counts labeler.Counts
