@@ -34,9 +34,8 @@ func exceptions() []exception {
 		{"zonal-volume-moves", "update", "volumesnapshotclasses"},
 		// The operator needs this only to grant it, on OpenShift.
 		{"kube-system/zonal-operator", "use", "securitycontextconstraints"},
-		// And these for spec.volumeModifier and spec.volumeGroupSnapshots, which TestOperator leaves off.
+		// And these for spec.volumeModifier, which TestOperator leaves off.
 		{"kube-system/zonal-operator", "list watch", "leases"},
-		{"zonal-operator", "get list watch update patch", "volumegroupsnapshotclasses volumegroupsnapshotcontents volumegroupsnapshotcontents/status"},
 		// For an uninstall that finds the Secret still empty. TestOperator fills it in.
 		{"kube-system/zonal-operator", "delete", "secrets"},
 	}

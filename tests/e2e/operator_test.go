@@ -110,7 +110,7 @@ func (s *scenario) changeLogLevel() {
 	// The backends of a later step need the region, and the audit of permissions needs an object of every kind.
 	// Here they cost no rollout of their own.
 	s.expectRestarts(s.allDriverPods(), func() {
-		s.changeSpec(`{"logLevel": 4, "region": "us-west-2", "metrics": true, "volumeSnapshotClass": {"name": "kept"},
+		s.changeSpec(`{"logLevel": 4, "region": "us-west-2", "metrics": true, "volumeGroupSnapshots": true, "metadataLabeler": true, "volumeSnapshotClass": {"name": "kept"},
 			"manager": {"volumeMoves": {"enabled": true}, "autoExpand": {"enabled": true}, "snapshotSchedules": {"enabled": true}, "failover": {"enabled": true}}}`)
 	})
 	s.expectField("volumesnapshotclass/kept", "{.driver}", driverName)
