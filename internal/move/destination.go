@@ -59,6 +59,9 @@ func (v *mover) checkDestination(ctx context.Context, old *corev1.PersistentVolu
 	pinned := parameterOf(class, "backend")
 	if region := cloud.RegionOf(zone); region != "" && region != cloud.RegionOf(r.From) || r.Class != "" && pinned != "" && pinned != volume.Backend {
 		to, err = v.findDestination(ctx, old, class, zone)
+		if near := zonesBeside(r.From, report); err != nil && pinned == "" && len(near) > 0 { // The zone may only be mistyped.
+			err = fmt.Errorf("%w. The volume's own region has %s", err, strings.Join(near, ", "))
+		}
 	} else {
 		err = checkZone(r.From, zone, report)
 	}

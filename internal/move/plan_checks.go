@@ -60,19 +60,25 @@ func (v *mover) checkBusy(pvc *corev1.PersistentVolumeClaim) error {
 }
 
 func checkZone(from, to string, report inventory.Report) error {
-	var reachable []string
-	for _, backend := range report.Backends {
-		if slices.Contains(backend.Zones, from) {
-			reachable = append(reachable, backend.Zones...)
-		}
-	}
-	switch slices.Sort(reachable); {
+	reachable := zonesBeside(from, report)
+	switch {
 	case slices.Contains(reachable, to):
 		return nil
 	case len(reachable) == 0:
 		return fmt.Errorf("the controller cannot list the zones of the region of %s", from)
 	}
-	return permanent("a volume in %s cannot move to %q: its region has %s", from, to, strings.Join(slices.Compact(reachable), ", "))
+	return permanent("a volume in %s cannot move to %q: its region has %s", from, to, strings.Join(reachable, ", "))
+}
+
+// zonesBeside returns the zones of a zone's region.
+func zonesBeside(zone string, report inventory.Report) (zones []string) {
+	for _, backend := range report.Backends {
+		if slices.Contains(backend.Zones, zone) {
+			zones = append(zones, backend.Zones...)
+		}
+	}
+	slices.Sort(zones)
+	return slices.Compact(zones)
 }
 
 // checkClass returns the StorageClass that the new volume will have, or nil if the old one has none.

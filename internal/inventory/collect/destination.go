@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/zonal-csi/zonal/internal/cause"
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/internal/topology"
@@ -19,7 +20,7 @@ func destination(ctx context.Context, registry *backend.Registry, request invent
 	defer cancel()
 	found, err := findDestination(ctx, registry, request)
 	if err != nil {
-		refused := errors.Is(err, cloud.ErrInvalid) || errors.Is(err, cloud.ErrUnknownZone) || errors.Is(err, cloud.ErrNoSuchZone)
+		refused := errors.Is(err, cloud.ErrInvalid) || errors.Is(err, cloud.ErrUnknownZone) || cause.ReasonOf(err) == cause.NoBackend
 		return &inventory.Destination{Error: err.Error(), Refused: refused}
 	}
 	return &found
