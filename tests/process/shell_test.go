@@ -20,7 +20,7 @@ var (
 
 func TestOnlyTheMounterRunsProgramsAndNoneIsAShell(t *testing.T) {
 	root := os.DirFS("../..")
-	forTests := []string{"cmd/zonal-sim", "internal/testutil/sandbox", "internal/testutil/testbed"}
+	forTests := []string{"cmd/zonal-sim", "internal/testutil/apiserver", "internal/testutil/sandbox", "internal/testutil/testbed"}
 	var runners []string
 	for _, top := range []string{"cmd", "internal", "pkg"} {
 		err := fs.WalkDir(root, top, func(name string, _ fs.DirEntry, err error) error {
