@@ -26,6 +26,7 @@ import (
 const (
 	// URL is the API server's, and EtcdURL is that of its storage.
 	URL     = "https://127.0.0.1:6443"
+	// EtcdURL is where the API server stores its objects.
 	EtcdURL = "http://127.0.0.1:2379"
 	// StateDir is a tmpfs.
 	StateDir = "/run"
