@@ -24,14 +24,15 @@ import (
 )
 
 const (
-	// URL is the API server's, and EtcdURL is that of its storage.
-	URL     = "https://127.0.0.1:6443"
+	// URL is the API server's.
+	URL = "https://127.0.0.1:6443"
 	// EtcdURL is where the API server stores its objects.
 	EtcdURL = "http://127.0.0.1:2379"
 	// StateDir is a tmpfs.
 	StateDir = "/run"
-	// Admin and Controller name the kubeconfigs that Start writes.
-	Admin      = "admin"
+	// Admin names a kubeconfig that Start writes.
+	Admin = "admin"
+	// Controller names the one for the controller's service account.
 	Controller = "controller"
 
 	controllerAccount = "system:serviceaccount:kube-system:ebs-csi-controller-sa"
