@@ -38,9 +38,8 @@ func (c *copyClass) parameters() []parameter {
 }
 
 func parseDestinations(value string) ([]string, error) {
-	names := strings.Fields(strings.ToLower(strings.ReplaceAll(value, ",", " ")))
-	slices.Sort(names)
-	if names = slices.Compact(names); len(names) == 0 || len(names) > maxDestinations {
+	names := splitNames(value)
+	if len(names) == 0 || len(names) > maxDestinations {
 		return nil, fmt.Errorf("write 1 to %d names, with commas between", maxDestinations)
 	}
 	return names, nil

@@ -73,12 +73,18 @@ func checkLock(lock cloud.SnapshotLock) error {
 
 // parseZoneNames leaves it to the cloud to say whether they are zones of the volume's region.
 func parseZoneNames(value string) ([]string, error) {
-	names := strings.Fields(strings.ToLower(strings.ReplaceAll(value, ",", " ")))
+	names := splitNames(value)
 	if len(names) == 0 && value != "" {
 		return nil, errors.New("the list has no zone: write names such as us-west-2a,us-west-2b")
 	}
+	return names, nil
+}
+
+// splitNames returns a list's names in lower case, sorted, and each once.
+func splitNames(value string) []string {
+	names := strings.Fields(strings.ToLower(strings.ReplaceAll(value, ",", " ")))
 	slices.Sort(names)
-	return slices.Compact(names), nil
+	return slices.Compact(names)
 }
 
 func parseLockMode(value string) (cloud.LockMode, error) {

@@ -200,7 +200,7 @@ func (s *snapshotTagging) parameters() []parameter {
 
 // ownerTags identify the driver and the cluster that own a volume or snapshot.
 func (c *controller) ownerTags(name string) (tags tagSet) {
-	tags.setIfGiven(DefaultName+"/cluster", "true")
+	tags.setIfGiven(recovery.DriverTag, "true")
 	if c.ClusterID != "" {
 		tags.setIfGiven(ownership.ClusterTagPrefix+c.ClusterID, ownership.Owned)
 		tags.setIfGiven("Name", c.ClusterID+"-dynamic-"+name)
