@@ -4,6 +4,9 @@ DATE ?= $(shell git log -1 --format=%cI 2>/dev/null)
 STAMP := github.com/zonal-csi/zonal/internal/version
 LDFLAGS := -X $(STAMP).version=$(VERSION) -X $(STAMP).commit=$(COMMIT) -X $(STAMP).buildDate=$(DATE)
 
+# gRPC's debug pages use text/template, with which the linker keeps every exported method of the program.
+TAGS := grpcnotrace
+
 # The modules that hold code. tools/pinned only pins the versions of third-party tools.
 MODULES := . tests/sanity tests/oldspec tests/deploy tests/e2e tools/bundle tools/pack
 TOOLS := $(CURDIR)/bin/tools
@@ -22,10 +25,10 @@ help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: driver ## Build every program into bin/
-	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 driver: ## Build only zonal-driver and zonal-sim
-	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/zonal-driver ./cmd/zonal-sim
+	go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/zonal-driver ./cmd/zonal-sim
 	@hack/licences.sh bin/zonal-driver >bin/THIRD-PARTY
 
 demo: driver ## Take a volume through its life on the simulator (all of it as root)

@@ -25,7 +25,7 @@ time=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || echo 0)}
 for arch; do
 	name=zonal-$version-linux-$arch
 	echo "Building $name"
-	GOOS=linux GOARCH=$arch go build -ldflags "-s -w $ldflags" -o "$work/$name/" ./cmd/...
+	GOOS=linux GOARCH=$arch go build -tags grpcnotrace -ldflags "-s -w $ldflags" -o "$work/$name/" ./cmd/...
 	hack/licences.sh "$work/$name"/*zonal* >"$work/$name/THIRD-PARTY"
 	cp -R LICENSE ./*.md deploy docs examples "$work/$name"
 	# Nothing of this machine goes in, so that one commit always gives the same bytes.

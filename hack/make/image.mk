@@ -6,7 +6,7 @@ DIST_ARCHES ?= amd64 arm64
 
 # Stripped, since every node pulls the image and only the controller's pod may run it.
 manager:
-	go build -ldflags '-s -w $(LDFLAGS)' -o bin/manager/ ./cmd/zonal-manager
+	go build -tags $(TAGS) -ldflags '-s -w $(LDFLAGS)' -o bin/manager/ ./cmd/zonal-manager
 	@hack/licences.sh bin/manager/zonal-manager >bin/manager/THIRD-PARTY
 
 # The image's files, in bin/rootfs.
@@ -21,7 +21,7 @@ image: rootfs $(TOOLS)/pack ## Write the driver's image to bin/zonal-driver.tar,
 operator-rootfs:
 	rm -rf bin/operator-rootfs
 	install -d -m 755 $(addprefix bin/operator-rootfs/,. bin licenses)
-	go build -ldflags '-s -w $(LDFLAGS)' -o bin/operator-rootfs/bin/ ./cmd/zonal-operator
+	go build -tags $(TAGS) -ldflags '-s -w $(LDFLAGS)' -o bin/operator-rootfs/bin/ ./cmd/zonal-operator
 	@hack/licences.sh bin/operator-rootfs/bin/zonal-operator >bin/operator-rootfs/licenses/THIRD-PARTY
 	@cp LICENSE bin/operator-rootfs/licenses/
 	@chmod -R u=rwX,go=rX bin/operator-rootfs

@@ -17,7 +17,7 @@ operator-parts: cluster-parts operator-image
 	@rm -rf bin/next && mkdir bin/next && cp -a bin/rootfs bin/next/driver && cp -a bin/operator-rootfs bin/next/operator
 	@cp bin/zonal-operator.tar bin/images/
 	@for name in driver operator; do \
-		go build -ldflags '-s -w $(NEXT_LDFLAGS)' -o bin/next/ ./cmd/zonal-$$name && \
+		go build -tags $(TAGS) -ldflags '-s -w $(NEXT_LDFLAGS)' -o bin/next/ ./cmd/zonal-$$name && \
 		install -m 755 bin/next/zonal-$$name bin/next/$$name/bin/ || exit 1; \
 	done
 	@pack --name localhost/zonal-driver:next --rootfs bin/next/driver --entrypoint /bin/zonal-driver \

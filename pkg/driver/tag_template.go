@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"text/template"
 	"text/template/parse"
+
+	// This is text/template without method calls, for which the linker would keep every exported method of the program.
+	template "github.com/DataDog/datadog-agent/pkg/template/text"
 )
 
 // A template cannot loop, so each of its calls runs at most once. These limit what the calls can do.

@@ -16,6 +16,7 @@ require (
 )
 
 require (
+	github.com/DataDog/datadog-agent/pkg/template v0.87.0 // indirect
 	github.com/agnivade/levenshtein v1.2.2 // indirect
 	github.com/container-storage-interface/spec v1.14.0 // indirect
 	github.com/davecgh/go-spew v1.1.2-0.20180830191138-d8f796af33cc // indirect

@@ -28,7 +28,7 @@ func Build(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("finding the module: %w", err)
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-o", "bin/", "./cmd/...")
+	build := exec.CommandContext(ctx, "go", "build", "-tags", "grpcnotrace", "-o", "bin/", "./cmd/...")
 	build.Dir = strings.TrimSpace(string(root))
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the binaries: %w\n%s", err, output)

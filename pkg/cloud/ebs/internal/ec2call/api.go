@@ -9,9 +9,9 @@ import (
 	"github.com/aws/smithy-go/middleware"
 )
 
-// api is the part of the SDK that we call. A field of the SDK client's own type would make the linker
-// keep every EC2 action, since templates can reach methods by name. That doubles the binary, and costs
-// each process over 10 MiB of memory.
+// api is the part of the SDK that we call. In a program with text/template, which a plain go build of the
+// driver has, a field of the SDK client's own type would make the linker keep every EC2 action. That doubles
+// the binary, and costs each process over 10 MiB of memory.
 type api struct {
 	AttachVolume                 *Action[ec2.AttachVolumeInput, ec2.AttachVolumeOutput]
 	CopySnapshot                 *Action[ec2.CopySnapshotInput, ec2.CopySnapshotOutput]

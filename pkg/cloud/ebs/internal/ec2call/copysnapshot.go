@@ -14,7 +14,7 @@ import (
 // asCopySnapshot sends CopySnapshot as an edited CreateSnapshot, which has the same description, tags and reply.
 //
 // The SDK's own adds a presigned URL, which EC2 has deprecated, and for that it holds a whole client in an interface.
-// The linker would then keep every EC2 action, which adds 25 MB to the binary.
+// The linker could then keep every EC2 action, as [api] explains.
 func asCopySnapshot(create operation[ec2.CreateSnapshotInput, ec2.CreateSnapshotOutput, ec2.Options]) operation[ec2.CopySnapshotInput, ec2.CopySnapshotOutput, ec2.Options] {
 	return func(ctx context.Context, in *ec2.CopySnapshotInput, options ...func(*ec2.Options)) (*ec2.CopySnapshotOutput, error) {
 		edit := ec2.WithAPIOptions(func(stack *middleware.Stack) error {
