@@ -69,7 +69,7 @@ type controller struct {
 }
 
 func newController(dependencies Dependencies, policies client.Client, now func() time.Time) *controller {
-	return &controller{Dependencies: dependencies, policies: policies, now: now, metrics: newCollector(now), scheduled: map[types.UID]*scheduledPVC{}}
+	return &controller{Dependencies: dependencies, policies: policies, now: now, metrics: newCollector(now)}
 }
 
 // Add has the manager's leader run snapshot schedules.

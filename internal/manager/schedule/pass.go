@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"context"
-	"maps"
 	"time"
 	"unique"
 
@@ -89,11 +88,8 @@ func (c *controller) pass(ctx context.Context, cluster *cluster) (next time.Time
 
 // track brings c.scheduled up to date.
 func (p *pass) track(ctx context.Context) {
-	known := p.volumes
-	p.volumes = map[types.UID]volumeKind{}
-	for _, s := range p.scheduled {
-		s.policy, s.history = nil, s.history[:0]
-	}
+	known, before := p.volumes, p.scheduled
+	p.volumes, p.scheduled = map[types.UID]volumeKind{}, make(map[types.UID]*scheduledPVC, len(before))
 	for _, pvc := range p.pvcs {
 		settings := pvc.settings.Value()
 		name := volumepolicy.Name(settings.choice, p.choices[settings.class])
@@ -113,12 +109,13 @@ func (p *pass) track(ctx context.Context) {
 			p.notFound[name]++
 			continue
 		}
-		if p.scheduled[pvc.uid] == nil {
-			p.scheduled[pvc.uid] = &scheduledPVC{}
+		s := before[pvc.uid]
+		if s == nil || s.policy.name != name { // What one policy has requested says nothing of another's runs.
+			s = &scheduledPVC{}
 		}
-		p.scheduled[pvc.uid].pvc, p.scheduled[pvc.uid].policy = pvc, policy
+		s.pvc, s.policy, s.history = pvc, policy, s.history[:0]
+		p.scheduled[pvc.uid] = s
 	}
-	maps.DeleteFunc(p.scheduled, func(_ types.UID, s *scheduledPVC) bool { return s.policy == nil })
 	p.sortSnapshots()
 }
 

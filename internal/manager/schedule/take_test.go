@@ -90,6 +90,20 @@ func TestMissedRunsGiveOneSnapshot(t *testing.T) {
 	h.expect("data 4 01:00", "data 7 01:31")
 }
 
+func TestPVCThatIsGivenAnotherPolicyIsTakenAtOnce(t *testing.T) {
+	for _, schedule := range []string{"@hourly", "@daily"} {
+		t.Run(schedule, func(t *testing.T) {
+			h := newHarness(t)
+			h.addPolicy("other")
+			h.policies[1].Spec.Snapshots.Schedule = schedule
+			h.runHours(26)
+			h.pvcs["data"].Annotations[v1alpha1.VolumePolicyAnnotation] = "other"
+			h.run(time.Minute, time.Minute)
+			h.expect("data 5 01:00", "data 5 02:00", "data 5 02:31")
+		})
+	}
+}
+
 func TestWhichPVCsAreTaken(t *testing.T) {
 	h := newHarness(t)
 	h.addPVC("block").Spec.VolumeMode = new(corev1.PersistentVolumeBlock)
