@@ -258,11 +258,14 @@ func TestFullXFSIsSizedByItsBytes(t *testing.T) {
 	requestWith := func(files func(*harness) int64) cloud.GiB {
 		h := newHarness(t)
 		h.fillTo(90)
+		h.policy.Spec.AutoExpand.MaxSize = resource.MustParse("1Ti")
 		h.bytesPerSecond, h.xfsFiles = 20*mib, func() int64 { return files(h) }
 		h.volume.Modification = &inventory.Modification{InProgress: true, Started: h.now, SizeGiB: 100}
 		h.run(10 * time.Minute)
 		h.volume.Modification = nil
-		h.run(tick)
+		if h.run(tick); h.status().Problem == volumepolicy.MaxSizeReached {
+			t.Errorf("1Ti is forecast to fill: %q", h.events)
+		}
 		return h.request()
 	}
 	oneFile := requestWith(func(*harness) int64 { return 100 })
