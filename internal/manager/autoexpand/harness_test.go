@@ -17,6 +17,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/usage"
@@ -83,8 +84,9 @@ func newHarness(t *testing.T) *harness {
 
 // restart replaces the controller with one that remembers nothing.
 func (h *harness) restart() {
+	policies := interceptor.NewClient(nil, interceptor.Funcs{SubResourcePatch: h.patchStatus})
 	h.controller = &controller{
-		Options: Options{MinModificationTime: time.Hour}, policies: policyClient{h: h}, now: func() time.Time { return h.now }, metrics: newCollector(),
+		Options: Options{MinModificationTime: time.Hour}, policies: policies, now: func() time.Time { return h.now }, metrics: newCollector(),
 		readUsage: func(context.Context, string) (usage.Report, error) {
 			if h.usageErr != nil {
 				return usage.Report{}, h.usageErr
@@ -108,23 +110,9 @@ func (h *harness) restart() {
 	}
 }
 
-type policyClient struct {
-	client.Client
-
-	h *harness
-}
-
-type policyStatus struct {
-	client.SubResourceWriter
-
-	h *harness
-}
-
-func (c policyClient) Status() client.SubResourceWriter { return policyStatus{h: c.h} }
-
-func (s policyStatus) Patch(_ context.Context, object client.Object, _ client.Patch, _ ...client.SubResourcePatchOption) error {
-	s.h.policy.Status = object.(*v1alpha1.VolumePolicy).Status
-	s.h.statusWrites++
+func (h *harness) patchStatus(_ context.Context, _ client.Client, _ string, object client.Object, _ client.Patch, _ ...client.SubResourcePatchOption) error {
+	h.policy.Status = object.(*v1alpha1.VolumePolicy).Status
+	h.statusWrites++
 	return nil
 }
 

@@ -30,6 +30,7 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/zonal-csi/zonal/internal/testutil"
 	"github.com/zonal-csi/zonal/internal/volumepolicy"
@@ -93,7 +94,8 @@ func newHarness(t *testing.T) *harness {
 
 // restart replaces the controller with one that remembers nothing.
 func (h *harness) restart() {
-	h.controller = newController(Dependencies{Kube: h.kube, Dynamic: h.dynamic, Events: h.recorder, Driver: driverName}, policyClient{h: h}, func() time.Time { return h.now })
+	policies := interceptor.NewClient(nil, interceptor.Funcs{SubResourcePatch: h.patchStatus})
+	h.controller = newController(Dependencies{Kube: h.kube, Dynamic: h.dynamic, Events: h.recorder, Driver: driverName}, policies, func() time.Time { return h.now })
 }
 
 func (h *harness) nextVersion() string {
@@ -213,23 +215,9 @@ func (h *harness) labelPVC(action clienttesting.Action) (bool, runtime.Object, e
 	return true, pvc, nil
 }
 
-type policyClient struct {
-	client.Client
-
-	h *harness
-}
-
-type policyStatus struct {
-	client.SubResourceWriter
-
-	h *harness
-}
-
-func (c policyClient) Status() client.SubResourceWriter { return policyStatus{h: c.h} }
-
-func (s policyStatus) Patch(_ context.Context, object client.Object, _ client.Patch, _ ...client.SubResourcePatchOption) error {
-	s.h.policies[slices.IndexFunc(s.h.policies, func(p v1alpha1.VolumePolicy) bool { return p.Name == object.GetName() })].Status = object.(*v1alpha1.VolumePolicy).Status
-	s.h.writes++
+func (h *harness) patchStatus(_ context.Context, _ client.Client, _ string, object client.Object, _ client.Patch, _ ...client.SubResourcePatchOption) error {
+	h.policies[slices.IndexFunc(h.policies, func(p v1alpha1.VolumePolicy) bool { return p.Name == object.GetName() })].Status = object.(*v1alpha1.VolumePolicy).Status
+	h.writes++
 	return nil
 }
 
