@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -81,16 +81,11 @@ func (c *controller) findHandle(ctx context.Context, w *watchedPVC) error {
 		return nil
 	}
 	pv, err := c.Kube.CoreV1().PersistentVolumes().Get(ctx, w.status.Volume, metav1.GetOptions{})
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case pv.Spec.CSI != nil:
-		w.handle = pv.Spec.CSI.VolumeHandle
-	case pv.Spec.AWSElasticBlockStore != nil:
-		id := pv.Spec.AWSElasticBlockStore.VolumeID // It may start with aws://ZONE/.
-		w.handle = id[strings.LastIndex(id, "/")+1:]
-	default:
-		return fmt.Errorf("PersistentVolume %s is no EBS volume", pv.Name)
+	}
+	if w.handle = move.HandleOf(pv, c.Driver); w.handle == "" {
+		return fmt.Errorf("PersistentVolume %s is not this driver's", pv.Name)
 	}
 	return nil
 }
