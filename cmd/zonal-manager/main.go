@@ -1,4 +1,4 @@
-// Command zonal-manager runs beside the controller, and does what would otherwise need a person.
+// Command zonal-manager runs beside the controller. It moves, expands and snapshots volumes, and fails over from stopped nodes.
 package main
 
 import (

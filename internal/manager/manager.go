@@ -77,7 +77,7 @@ func Run(ctx context.Context, restConfig *rest.Config, driver Driver, options Op
 		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{&corev1.PersistentVolume{}: {Label: recorded}}},
 		// A step acts on what it reads, so VolumeMoves are cached only to trigger reconciles.
 		Client:         client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&v1alpha1.VolumeMove{}}}},
-		Controller:     config.Controller{ReconciliationTimeout: reconcileTimeout, SkipNameValidation: new(true)},
+		Controller:     config.Controller{ReconciliationTimeout: reconcileTimeout},
 		LeaderElection: options.LeaderElection, LeaderElectionID: name, LeaderElectionReleaseOnCancel: true,
 		LeaderElectionResourceLockInterface: &resourcelock.LeaseLock{
 			LeaseMeta: metav1.ObjectMeta{Namespace: options.Namespace, Name: name}, Client: kube.CoordinationV1(),

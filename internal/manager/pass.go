@@ -308,8 +308,8 @@ func (p *pass) rollBack(ctx context.Context, m *move.Move, replica *v1alpha1.Rep
 	return p.observe(m, replica, step, err)
 }
 
-// stall reports a replica that needs a person, and goes on trying. It does not keep a VolumeMove, and so its
-// namespace, from being deleted: the record and the copies stay, and the command can go on from there.
+// stall reports a replica that needs an administrator, and goes on trying. It does not keep a VolumeMove, and so
+// its namespace, from being deleted: the record and the copies stay, and the command can go on from there.
 func (p *pass) stall(replica *v1alpha1.ReplicaMove, cause error) time.Duration {
 	p.say(replica, sentence(cause))
 	p.reason = move.Stalled
