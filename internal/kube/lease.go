@@ -21,6 +21,9 @@ const (
 	releaseInterval = 200 * time.Millisecond
 )
 
+// ManagerLease is the name of zonal-manager's Lease, in the controller's namespace.
+const ManagerLease = "zonal-manager"
+
 // Sidecar is a CSI sidecar that elects a leader. Its value is the prefix of its Lease's name.
 type Sidecar string
 

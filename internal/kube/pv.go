@@ -15,6 +15,9 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
+// InTreeProvisioner is Kubernetes' former EBS plugin, whose work CSI migration gives to this driver.
+const InTreeProvisioner = "kubernetes.io/aws-ebs"
+
 // volumePolicyAnnotation is v1alpha1.VolumePolicyAnnotation, which the driver does not link.
 const volumePolicyAnnotation = "zonal-csi.github.io/volume-policy"
 

@@ -27,6 +27,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/kube"
 	"github.com/zonal-csi/zonal/internal/manager/autoexpand"
 	"github.com/zonal-csi/zonal/internal/manager/failover"
 	"github.com/zonal-csi/zonal/internal/manager/informer"
@@ -36,7 +37,7 @@ import (
 )
 
 const (
-	name = "zonal-manager"
+	reportingController = "zonal-manager"
 	// reconcileTimeout keeps a request that hangs from holding a worker.
 	reconcileTimeout = 2 * time.Minute
 	sweepInterval    = 30 * time.Second
@@ -66,10 +67,10 @@ type Driver interface {
 // Run reconciles until ctx ends.
 func Run(ctx context.Context, restConfig *rest.Config, driver Driver, options Options) error {
 	scheme := runtime.NewScheme()
-	kube, kubeErr := kubernetes.NewForConfig(restConfig)
+	typed, typedErr := kubernetes.NewForConfig(restConfig)
 	untyped, dynamicErr := dynamic.NewForConfig(restConfig)
 	recorded, selectorErr := labels.Parse(move.Key)
-	if err := errors.Join(kubeErr, dynamicErr, selectorErr, corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(typedErr, dynamicErr, selectorErr, corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	m, err := ctrl.NewManager(restConfig, ctrl.Options{
@@ -78,9 +79,9 @@ func Run(ctx context.Context, restConfig *rest.Config, driver Driver, options Op
 		// A step acts on what it reads, so VolumeMoves are cached only to trigger reconciles.
 		Client:         client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&v1alpha1.VolumeMove{}}}},
 		Controller:     config.Controller{ReconciliationTimeout: reconcileTimeout},
-		LeaderElection: options.LeaderElection, LeaderElectionID: name, LeaderElectionReleaseOnCancel: true,
+		LeaderElection: options.LeaderElection, LeaderElectionID: kube.ManagerLease, LeaderElectionReleaseOnCancel: true,
 		LeaderElectionResourceLockInterface: &resourcelock.LeaseLock{
-			LeaseMeta: metav1.ObjectMeta{Namespace: options.Namespace, Name: name}, Client: kube.CoordinationV1(),
+			LeaseMeta: metav1.ObjectMeta{Namespace: options.Namespace, Name: kube.ManagerLease}, Client: typed.CoordinationV1(),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: options.PodName},
 		},
 	})
@@ -90,22 +91,22 @@ func Run(ctx context.Context, restConfig *rest.Config, driver Driver, options Op
 	if err != nil {
 		return fmt.Errorf("cannot start: %w", err)
 	}
-	pvcs := informer.NewShared(kube.CoreV1().PersistentVolumeClaims(""), &corev1.PersistentVolumeClaim{})
+	pvcs := informer.NewShared(typed.CoreV1().PersistentVolumeClaims(""), &corev1.PersistentVolumeClaim{})
 	driverName, err := awaitDriver(ctx, driver)
 	if err == nil && options.VolumeMoves {
-		err = addVolumeMoves(m, &move.Engine{Kube: kube, Dynamic: untyped, Inventory: driver.Inventory, Driver: driverName, DriverNamespace: options.Namespace})
+		err = addVolumeMoves(m, &move.Engine{Kube: typed, Dynamic: untyped, Inventory: driver.Inventory, Driver: driverName, DriverNamespace: options.Namespace})
 	}
 	if err == nil && options.AutoExpand {
 		err = autoexpand.Add(m, autoexpand.Dependencies{
-			Kube: kube, PVCs: pvcs, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName, Namespace: options.Namespace,
+			Kube: typed, PVCs: pvcs, Events: m.GetEventRecorder(reportingController), Inventory: driver.Inventory, Driver: driverName, Namespace: options.Namespace,
 		}, options.AutoExpandOptions)
 	}
 	if err == nil && options.Failover {
-		err = failover.Add(m, failover.Dependencies{Kube: kube, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName}, options.FailoverOptions)
+		err = failover.Add(m, failover.Dependencies{Kube: typed, Events: m.GetEventRecorder(reportingController), Inventory: driver.Inventory, Driver: driverName}, options.FailoverOptions)
 	}
 	if err == nil && options.SnapshotSchedules {
 		err = schedule.Add(m, schedule.Dependencies{
-			Kube: kube, PVCs: pvcs, Dynamic: untyped, Events: m.GetEventRecorder(name), Inventory: driver.Inventory, Driver: driverName,
+			Kube: typed, PVCs: pvcs, Dynamic: untyped, Events: m.GetEventRecorder(reportingController), Inventory: driver.Inventory, Driver: driverName,
 		}, options.ScheduleOptions)
 	}
 	if err != nil {
@@ -126,7 +127,7 @@ func awaitDriver(ctx context.Context, driver Driver) (name string, err error) {
 }
 
 func addVolumeMoves(m ctrl.Manager, engine *move.Engine) error {
-	events := m.GetEventRecorder(name)
+	events := m.GetEventRecorder(reportingController)
 	return errors.Join(
 		(&moveReconciler{client: m.GetClient(), engine: engine, events: events}).watch(m),
 		(&keptReconciler{client: m.GetClient(), engine: engine, events: events}).watch(m),

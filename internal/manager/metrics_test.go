@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/zonal-csi/zonal/internal/kube"
 	"github.com/zonal-csi/zonal/internal/manager/autoexpand"
 	"github.com/zonal-csi/zonal/internal/manager/failover"
 	"github.com/zonal-csi/zonal/internal/manager/informer"
@@ -75,8 +76,8 @@ func TestAlertsAndDashboardSelectTheManagersLease(t *testing.T) {
 	const metric = "leader_election_master_status"
 	for _, file := range []string{"alerts.yaml", "dashboard.json"} {
 		text := strings.ReplaceAll(testutil.ReadFile(t, "../../deploy/monitoring/"+file), `\"`, `"`)
-		if ours := strings.Count(text, metric+`{name="`+name+`"}`); ours == 0 || ours != strings.Count(text, metric) {
-			t.Errorf("%s does not always select %s by the name %s", file, metric, name)
+		if ours := strings.Count(text, metric+`{name="`+kube.ManagerLease+`"}`); ours == 0 || ours != strings.Count(text, metric) {
+			t.Errorf("%s does not always select %s by the name %s", file, metric, kube.ManagerLease)
 		}
 	}
 }

@@ -17,9 +17,8 @@ import (
 
 // Names that the components manager and volume-moves define.
 const (
-	managerName  = "manager"
-	managerLease = "zonal-manager"
-	movesRole    = "zonal-volume-moves"
+	managerName = "manager"
+	movesRole   = "zonal-volume-moves"
 )
 
 const movesUnderWay = "MovesUnderWay"

@@ -17,14 +17,12 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/zonal-csi/zonal/internal/kube"
 )
 
-const (
-	// maxNamed is how many objects a message names.
-	maxNamed = 10
-	// inTreeProvisioner is Kubernetes' former EBS plugin, whose work CSI migration gives to this driver.
-	inTreeProvisioner = "kubernetes.io/aws-ebs"
-)
+// maxNamed is how many objects a message names.
+const maxNamed = 10
 
 // pendingWork finds the work that only the driver can finish. The reason is empty if there is none. It checks in
 // the order of a volume's lifecycle, so that a volume that moves on between two reads is seen by the second.
@@ -115,7 +113,7 @@ func (r *reconciler) pendingVolumes(ctx context.Context) (names []string, err er
 // isProvisioning excludes a WaitForFirstConsumer PVC that has no node yet, since nothing is created for it.
 func isProvisioning(pvc *corev1.PersistentVolumeClaim, delayed sets.Set[string]) bool {
 	provisioner := cmp.Or(pvc.Annotations[volume.AnnStorageProvisioner], pvc.Annotations[volume.AnnBetaStorageProvisioner])
-	return pvc.Spec.VolumeName == "" && (provisioner == driverName || provisioner == inTreeProvisioner) &&
+	return pvc.Spec.VolumeName == "" && (provisioner == driverName || provisioner == kube.InTreeProvisioner) &&
 		(pvc.Annotations[volume.AnnSelectedNode] != "" || !delayed.Has(volume.GetPersistentVolumeClaimClass(pvc)))
 }
 

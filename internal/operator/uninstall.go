@@ -67,7 +67,7 @@ func (r *reconciler) removeAll(ctx context.Context, all objects) (err error) {
 
 // removeLeases deletes the Leases that the sidecars, the labeler and the manager create, which have no owner.
 func (r *reconciler) removeLeases(ctx context.Context) (err error) {
-	names := []string{managerLease, kube.Labeler.Lease(driverName)}
+	names := []string{kube.ManagerLease, kube.Labeler.Lease(driverName)}
 	for _, sidecar := range kube.Sidecars() {
 		names = append(names, sidecar.Lease(driverName))
 	}

@@ -15,6 +15,7 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
+	"github.com/zonal-csi/zonal/internal/kube"
 	"github.com/zonal-csi/zonal/internal/manager/informer"
 	"github.com/zonal-csi/zonal/internal/usage"
 	"github.com/zonal-csi/zonal/internal/volumepolicy"
@@ -22,11 +23,8 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
-const (
-	// The chart's additionalDaemonSets add their name to this label's value, and a selector cannot match a prefix.
-	appLabel, nodePluginApp = "app", "ebs-csi-node"
-	inTreeProvisioner       = "kubernetes.io/aws-ebs"
-)
+// The chart's additionalDaemonSets add their name to this label's value, and a selector cannot match a prefix.
+const appLabel, nodePluginApp = "app", "ebs-csi-node"
 
 // pvc is the zero value for a PVC that is left alone whatever its policy.
 type pvc struct {
@@ -42,7 +40,7 @@ type pvc struct {
 func (p *pvc) String() string { return p.namespace + "/" + p.name }
 
 func pvcOf(p *corev1.PersistentVolumeClaim, driver string) pvc {
-	provisioners := []string{"", driver, inTreeProvisioner}
+	provisioners := []string{"", driver, kube.InTreeProvisioner}
 	if p.Status.Phase != corev1.ClaimBound || p.DeletionTimestamp != nil || p.Status.Capacity.Storage().IsZero() ||
 		ptr.Deref(p.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock || volumepolicy.OtherAutoscaler(p.Annotations) != "" ||
 		!slices.Contains(provisioners, p.Annotations[storagehelpers.AnnStorageProvisioner]) {
@@ -117,8 +115,8 @@ type informers struct {
 	quotas, limitRanges *informer.Informer[quota]
 }
 
-func newInformers(kube kubernetes.Interface, pvcs *informer.View[pvc], driver, namespace string) *informers {
-	core, storage := kube.CoreV1(), kube.StorageV1()
+func newInformers(api kubernetes.Interface, pvcs *informer.View[pvc], driver, namespace string) *informers {
+	core, storage := api.CoreV1(), api.StorageV1()
 	return &informers{
 		pvcs: pvcs,
 		classes: informer.New(storage.StorageClasses(), "", &storagev1.StorageClass{}, func(c *storagev1.StorageClass) storageClass {

@@ -10,11 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const (
-	managerLease = "zonal-manager"
-	// managerGrace allows for a change of leader, and for a clock that differs from the cluster's.
-	managerGrace = time.Minute
-)
+// managerGrace allows for a change of leader, and for a clock that differs from the cluster's.
+const managerGrace = time.Minute
 
 // A feature of the manager has the name of its kustomize component.
 type feature string

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/zonal-csi/zonal/internal/kube"
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -115,7 +116,7 @@ func TestAPVCInMidMoveIsBlamedOnItsMove(t *testing.T) {
 func TestAVolumeMoveThatDoesNotGoOn(t *testing.T) {
 	lease := func(w *world, age time.Duration) {
 		w.more = append(w.more, &coordinationv1.Lease{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: managerLease}, Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.MicroTime(ago(age)))},
+			ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: kube.ManagerLease}, Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.MicroTime(ago(age)))},
 		})
 	}
 	stalled := func(w *world, phase v1alpha1.ReplicaPhase) *v1alpha1.VolumeMove {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/zonal-csi/zonal/internal/kube"
 	"github.com/zonal-csi/zonal/internal/volumepolicy"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -73,7 +74,7 @@ func TestAPolicyThatDoesNotExpand(t *testing.T) {
 		{"with a manager that has died", func(w *world) {
 			w.policy(50, "1Ti")
 			w.more = append(w.more, &coordinationv1.Lease{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: managerLease},
+				ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: kube.ManagerLease},
 				Spec:       coordinationv1.LeaseSpec{RenewTime: new(metav1.MicroTime(ago(time.Hour)))},
 			})
 		}, "warning standard NoManager", []string{"renewed its Lease"}},

@@ -9,6 +9,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/zonal-csi/zonal/internal/kube"
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/plugin"
 )
@@ -18,7 +19,7 @@ const (
 	selectedNodeAnnotation = "volume.kubernetes.io/selected-node"
 	migratedAnnotation     = "pv.kubernetes.io/migrated-to"
 	// CSI migration sends the StorageClasses of the in-tree plugin to the driver of this name.
-	inTreeProvisioner, migrationDriver = "kubernetes.io/aws-ebs", "ebs.csi.aws.com"
+	migrationDriver = "ebs.csi.aws.com"
 )
 
 func (s *state) classOf(pvc *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
@@ -30,7 +31,7 @@ func (s *state) volumeOf(pvc *corev1.PersistentVolumeClaim) *corev1.PersistentVo
 }
 
 func (s *state) provisions(class *storagev1.StorageClass) bool {
-	return class.Provisioner == s.driver || (class.Provisioner == inTreeProvisioner && s.driver == migrationDriver)
+	return class.Provisioner == s.driver || (class.Provisioner == kube.InTreeProvisioner && s.driver == migrationDriver)
 }
 
 // ownClasses leaves out the temporary classes of moves.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/zonal-csi/zonal/internal/kube"
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
@@ -92,7 +93,7 @@ func (d doctor) read(ctx context.Context, installation bool) (*state, error) {
 	}
 	if s.namesPolicy() || slices.ContainsFunc(s.volumeMoves.items, needsManager) {
 		s.managerLeases = list[*coordinationv1.Lease](ctx, r, "the manager's Lease", d.kube.CoordinationV1().Leases(s.driverNamespace()).List,
-			metav1.ListOptions{FieldSelector: "metadata.name=" + managerLease})
+			metav1.ListOptions{FieldSelector: "metadata.name=" + kube.ManagerLease})
 	}
 	if installation {
 		s.groupSnapshots = d.readGroupSnapshots(ctx, r)

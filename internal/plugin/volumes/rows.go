@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/kube"
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/plugin"
 )
@@ -169,7 +170,7 @@ func (o objects) lacksRow(pvc *corev1.PersistentVolumeClaim) bool {
 		return provisioner == o.driver
 	}
 	// Only its PV says whose a statically provisioned PVC is.
-	return o.forbidden != nil && slices.Contains([]string{o.driver, "kubernetes.io/aws-ebs", ""}, provisioner)
+	return o.forbidden != nil && slices.Contains([]string{o.driver, kube.InTreeProvisioner, ""}, provisioner)
 }
 
 func pvcRow(pvc *corev1.PersistentVolumeClaim) row {
