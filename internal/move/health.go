@@ -92,6 +92,9 @@ func (e *Engine) describe(ctx context.Context, pv *corev1.PersistentVolume) (inv
 	if handle == "" {
 		return inventory.Volume{}, inventory.Report{}, permanent("the PersistentVolume %s is not a volume of %s", pv.Name, e.Driver)
 	}
+	if !IsZonal(handle) {
+		return inventory.Volume{}, inventory.Report{}, permanent("the PersistentVolume %s is node-local, and so is on every node already", pv.Name)
+	}
 	report, err := e.Inventory(ctx, inventory.Request{Handles: []string{handle}})
 	if err != nil {
 		return inventory.Volume{}, inventory.Report{}, err

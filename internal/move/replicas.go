@@ -36,21 +36,13 @@ func (e *Engine) Replicas(ctx context.Context, namespace string, spec v1alpha1.V
 		return nil, err
 	}
 	for i := range replicas {
-		names := replicas[i].PVCs
-		if strings.TrimSpace(spec.Zone) != "" {
-			names = w.withSiblings(names)
+		own, err := e.ownPVCs(ctx, w, pvcs.Items, replicas[i].PVCs, strings.TrimSpace(spec.Zone) != "")
+		if err != nil {
+			return nil, err
 		}
-		replicas[i].PVCs = nil
-		for _, pvc := range pvcs.Items {
-			if !slices.Contains(names, pvc.Name) {
-				continue
-			}
-			// Plan says why a PVC that was asked for by name cannot move.
-			if ours, err := e.isOurs(ctx, pvc); err != nil {
-				return nil, err
-			} else if ours || source.Kind == v1alpha1.MovePVC && pvc.Name == source.Name {
-				replicas[i].PVCs = append(replicas[i].PVCs, pvc.Name)
-			}
+		// Plan says why a PVC that was asked for by name cannot move.
+		if len(own) > 0 || source.Kind != v1alpha1.MovePVC {
+			replicas[i].PVCs = own
 		}
 	}
 	if replicas = slices.DeleteFunc(replicas, func(r Replica) bool { return len(r.PVCs) == 0 }); len(replicas) == 0 {
@@ -59,12 +51,32 @@ func (e *Engine) Replicas(ctx context.Context, namespace string, spec v1alpha1.V
 	return replicas, nil
 }
 
-func (e *Engine) isOurs(ctx context.Context, pvc corev1.PersistentVolumeClaim) (bool, error) {
-	if pvc.Spec.VolumeName == "" {
+// ownPVCs returns those of the names that can move. withSiblings adds the ones that share a pod with any of them, since
+// a pod's volumes must be in one zone. A volume that stays, such as a shared filesystem, ties no pods together.
+func (e *Engine) ownPVCs(ctx context.Context, w workloads, pvcs []corev1.PersistentVolumeClaim, names []string, withSiblings bool) (own []string, err error) {
+	names = slices.Clone(names)
+	for i := 0; i < len(names); i++ {
+		if ours, err := e.isOurs(ctx, named(pvcs, names[i])); err != nil {
+			return nil, err
+		} else if !ours {
+			continue
+		}
+		if own = append(own, names[i]); withSiblings {
+			for _, pod := range w.podsOf(names[i]) {
+				names = append(names, slices.DeleteFunc(pvcsOf(pod), func(name string) bool { return slices.Contains(names, name) })...)
+			}
+		}
+	}
+	slices.Sort(own)
+	return slices.Compact(own), nil
+}
+
+func (e *Engine) isOurs(ctx context.Context, pvc *corev1.PersistentVolumeClaim) (bool, error) {
+	if pvc == nil || pvc.Spec.VolumeName == "" {
 		return false, nil
 	}
 	pv, err := ifFound(e.volume(ctx, pvc.Spec.VolumeName))
-	return pv != nil && (HandleOf(pv, e.Driver) != "" || metav1.HasLabel(pv.ObjectMeta, TemporaryKey)), err
+	return pv != nil && (IsZonal(HandleOf(pv, e.Driver)) || IsTemporary(pv)), err
 }
 
 func (w workloads) replicasOf(source v1alpha1.MoveSource, pvcs []corev1.PersistentVolumeClaim) ([]Replica, error) {

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
 var volumeID = regexp.MustCompile(`vol-[0-9a-f]+`)
@@ -23,6 +25,11 @@ func HandleOf(pv *corev1.PersistentVolume, driver string) string {
 		return volumeID.FindString(pv.Spec.AWSElasticBlockStore.VolumeID)
 	}
 	return ""
+}
+
+// IsZonal tells whether a handle is that of one EBS volume. A node-local one names another on each node.
+func IsZonal(handle string) bool {
+	return handle != "" && !strings.HasPrefix(normalKey(handle), cloud.NodeLocalPrefix)
 }
 
 // csiSource returns a PersistentVolume's source, translated if it is an in-tree one.

@@ -146,14 +146,3 @@ func (w workloads) templatesOf(pvc string) (specs []corev1.PersistentVolumeClaim
 	}
 	return specs
 }
-
-// withSiblings adds the PVCs that share a pod with any of these, since a pod's volumes must be in one zone.
-func (w workloads) withSiblings(pvcs []string) []string {
-	pvcs = slices.Clone(pvcs)
-	for i := 0; i < len(pvcs); i++ {
-		for _, pod := range w.podsOf(pvcs[i]) {
-			pvcs = append(pvcs, slices.DeleteFunc(pvcsOf(pod), func(name string) bool { return slices.Contains(pvcs, name) })...)
-		}
-	}
-	return pvcs
-}
