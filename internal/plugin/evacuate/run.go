@@ -125,7 +125,6 @@ func (e *evacuation) moveAll(ctx context.Context, tasks []*task) error {
 		if err := volumemove.Sleep(ctx); err != nil {
 			return err
 		}
-		var stop error
 		for _, t := range tasks {
 			f := running[t]
 			if f == nil {
@@ -133,9 +132,11 @@ func (e *evacuation) moveAll(ctx context.Context, tasks []*task) error {
 			}
 			err := f.Poll(ctx)
 			switch {
+			case errors.Is(err, volumemove.ErrNoManager):
+				delete(running, t)
+				return errors.Join(err, withdraw(ctx, running))
 			case err != nil && !errors.Is(err, volumemove.ErrDeleted):
-				stop = err
-				continue
+				return err
 			case err == nil && volumemove.Active(f.Move):
 				continue
 			case err == nil:
@@ -145,11 +146,18 @@ func (e *evacuation) moveAll(ctx context.Context, tasks []*task) error {
 			ended++
 			e.end(t, err, ended, total)
 		}
-		if stop != nil {
-			return stop
-		}
 	}
 	return nil
+}
+
+// withdraw is for the other moves once one has found no manager. It names those that it has to leave.
+func withdraw(ctx context.Context, running map[*task]*volumemove.Follower) (left error) {
+	for _, f := range running {
+		if deleted, _ := f.Withdraw(ctx); !deleted {
+			left = errors.Join(left, fmt.Errorf("VolumeMove %s/%s goes on when the manager runs", f.Move.Namespace, f.Move.Name))
+		}
+	}
+	return left
 }
 
 func (e *evacuation) start(ctx context.Context, t *task) (*volumemove.Follower, error) {

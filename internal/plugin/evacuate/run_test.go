@@ -7,7 +7,10 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/testutil"
@@ -133,7 +136,37 @@ func TestWithNoManagerNothingIsLeftBehind(t *testing.T) {
 	inCluster(t, "", func(c *cluster) {
 		c.pvcs("a", "w", "x", "y", "z")
 		c.Manager = nil
+		// The moves then run out of patience in different polls.
+		c.PrependReactor("create", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
+			time.Sleep(time.Second)
+			return false, nil, nil
+		})
 		c.failsWith("zonal-manager is not running")
 		c.hasMoves()
+	})
+}
+
+// A PVC's manifest that is applied in another namespace still has its volumeName.
+func TestAVolumeIsThatOfThePVCThatIsBoundToIt(t *testing.T) {
+	for _, namespace := range []string{"a-copy", "z-copy"} {
+		inCluster(t, namespace, func(c *cluster) {
+			bound, lost := boundPVC(meta("x")), boundPVC(metav1.ObjectMeta{Namespace: namespace, Name: "x"})
+			bound.Status.Phase, lost.Status.Phase = corev1.ClaimBound, corev1.ClaimLost
+			c.add(c.pv("x", "a"), bound, lost)
+			c.namespace = "db"
+			c.empties()
+			c.hasMoves("pvc/x to b")
+		})
+	}
+}
+
+func TestANodeLocalVolumeIsInNoZone(t *testing.T) {
+	inCluster(t, "", func(c *cluster) {
+		cache := c.pv("cache", "")
+		cache.Spec.CSI.VolumeHandle = "local-ebs://dev/xvdbz"
+		c.add(cache, boundPVC(meta("cache")))
+		c.pvcs("a", "x")
+		c.empties()
+		c.hasMoves("pvc/x to b")
 	})
 }

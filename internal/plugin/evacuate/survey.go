@@ -48,10 +48,13 @@ func (e *evacuation) survey(ctx context.Context) (*survey, error) {
 	}
 	pvcs := map[string]*corev1.PersistentVolumeClaim{}
 	for i, pvc := range pvcList.Items {
-		pvcs[pvc.Spec.VolumeName] = &pvcList.Items[i]
+		// Any PVC can name a volume, as does a copy of the manifest of the one that has it.
+		if pvcs[pvc.Spec.VolumeName] == nil || pvc.Status.Phase == corev1.ClaimBound {
+			pvcs[pvc.Spec.VolumeName] = &pvcList.Items[i]
+		}
 	}
 	pvs := slices.DeleteFunc(pvList.Items, func(pv corev1.PersistentVolume) bool {
-		return move.HandleOf(&pv, e.driver) == "" || move.IsTemporary(&pv)
+		return !move.IsZonal(move.HandleOf(&pv, e.driver)) || move.IsTemporary(&pv)
 	})
 	var request inventory.Request
 	for i := range pvs {

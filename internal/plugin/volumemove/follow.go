@@ -102,14 +102,21 @@ func (f *Follower) awaitManager(ctx context.Context) error {
 	if silence <= patience || len(m.Finalizers) > 0 && silence <= 5*patience {
 		return nil
 	}
-	if f.Created && len(m.Finalizers) == 0 && m.Status.Phase == "" {
-		// Left behind, it would stop pods whenever somebody turns the manager on.
-		untouched := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &m.UID, ResourceVersion: &m.ResourceVersion}}
-		if err := f.client.in(m.Namespace).Delete(ctx, m.Name, untouched); err == nil {
-			return fmt.Errorf("%w.\nVolumeMove %s was deleted again, and changed nothing", ErrNoManager, m.Name)
-		} else if apierrors.IsConflict(err) {
-			return nil
-		}
+	if deleted, err := f.Withdraw(ctx); deleted {
+		return fmt.Errorf("%w.\nVolumeMove %s was deleted again, and changed nothing", ErrNoManager, m.Name)
+	} else if apierrors.IsConflict(err) {
+		return nil
 	}
 	return fmt.Errorf("%w.\nVolumeMove %s goes on when the manager runs", ErrNoManager, m.Name)
+}
+
+// Withdraw deletes a move that this command created and that no manager has seen. Left behind, it would stop pods
+// whenever somebody turns the manager on.
+func (f *Follower) Withdraw(ctx context.Context) (deleted bool, err error) {
+	m := f.Move
+	if !f.Created || len(m.Finalizers) > 0 || m.Status.Phase != "" {
+		return false, nil
+	}
+	err = f.client.in(m.Namespace).Delete(ctx, m.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &m.UID, ResourceVersion: &m.ResourceVersion}})
+	return err == nil, err
 }
