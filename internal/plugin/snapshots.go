@@ -65,6 +65,11 @@ func (l Location) State() string {
 	return fmt.Sprintf("Pending:%d%%", l.Percent)
 }
 
+// Shown is the location that the commands name a snapshot by: the original, unless only a copy is listed or ready.
+func (s *Snapshot) Shown() Location {
+	return s.Locations[max(0, slices.IndexFunc(s.Locations, func(l Location) bool { return l.Ready }))]
+}
+
 // Where names each backend that has the snapshot, with its state there unless that is Ready.
 func (s *Snapshot) Where() string {
 	var places []string

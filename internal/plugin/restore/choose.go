@@ -39,7 +39,7 @@ func (r *restoration) narrow(it *item) error {
 	}
 	ready := slices.DeleteFunc(slices.Clone(it.candidates), func(s *plugin.Snapshot) bool { return len(r.readyIn(s)) == 0 })
 	if len(ready) == 0 {
-		return fmt.Errorf("none of its snapshots can be restored. The newest, %s, %s", newest.ID, r.whyUnready(newest))
+		return fmt.Errorf("none of its snapshots can be restored. The newest, %s, %s", newest.Shown().Handle, r.whyUnready(newest))
 	}
 	if group := r.begunGroup(it.name, ready); group >= 0 {
 		if it.candidates = ready[group:]; group > 0 {
@@ -48,14 +48,14 @@ func (r *restoration) narrow(it *item) error {
 		return nil
 	}
 	if ready[0] != newest {
-		r.warn("PVC %s has a newer snapshot, %s of %s, which %s.", it.name, newest.ID, plugin.Timestamp(newest.Time), r.whyUnready(newest))
+		r.warn("PVC %s has a newer snapshot, %s of %s, which %s.", it.name, newest.Shown().Handle, plugin.Timestamp(newest.Time), r.whyUnready(newest))
 	}
 	it.candidates = slices.DeleteFunc(slices.Clone(ready), func(s *plugin.Snapshot) bool { return len(r.usableIn(s)) == 0 })
 	if len(it.candidates) == 0 { // An autoscaler may yet add a node.
 		it.candidates = ready
 	} else if it.candidates[0] != ready[0] {
 		r.warn("PVC %s has a newer snapshot, %s of %s, but only in %s, where no ready node can use it.",
-			it.name, ready[0].ID, plugin.Timestamp(ready[0].Time), strings.Join(r.readyIn(ready[0]), " and "))
+			it.name, ready[0].Shown().Handle, plugin.Timestamp(ready[0].Time), strings.Join(r.readyIn(ready[0]), " and "))
 	}
 	return nil
 }
@@ -128,7 +128,7 @@ func (r *restoration) dropSplit(items []*item) (dropped bool) {
 				return true
 			}
 			if first := newer.candidates[0]; !newer.heldBack {
-				r.warn("PVC %s has a newer snapshot, %s of %s, which would part it from %s in its group.", newer.name, first.ID, plugin.Timestamp(first.Time), older.name)
+				r.warn("PVC %s has a newer snapshot, %s of %s, which would part it from %s in its group.", newer.name, first.Shown().Handle, plugin.Timestamp(first.Time), older.name)
 			}
 			newer.candidates, newer.heldBack = newer.candidates[1:], true
 			return true
@@ -187,6 +187,6 @@ func (r *restoration) warnOfGroup(it *item, items []*item) {
 		r.warn("PVC %s is in a group with %s, which exists and is not from that group snapshot. Their data will be of different times.", it.name, strings.Join(other, " and "))
 	}
 	if found := len(r.groups[it.snapshot.Group]); found < it.snapshot.GroupSize {
-		r.warn("snapshot %s is in a group of %d, of which only %d can be found.", it.snapshot.ID, it.snapshot.GroupSize, found)
+		r.warn("snapshot %s is in a group of %d, of which only %d can be found.", it.location.Handle, it.snapshot.GroupSize, found)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/internal/recovery"
+	"github.com/zonal-csi/zonal/internal/volumepolicy"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
 
@@ -47,10 +48,12 @@ func (r *restoration) newPVC(ctx context.Context, it *item) (*corev1.PersistentV
 	}
 	r.warnOfPlacement(class, backends)
 	if expires := it.location.Expires; !expires.IsZero() && expires.Sub(r.now) < day {
-		r.warn("snapshot %s can be pruned from %s, even while PVC %s waits for it. Start a pod that uses the PVC now.", s.ID, plugin.Timestamp(expires), r.target(it.name))
+		r.warn("snapshot %s can be pruned from %s, even while PVC %s waits for it. Start a pod that uses the PVC now.",
+			it.location.Handle, plugin.Timestamp(expires), r.target(it.name))
 	}
 	if record.VolumeMode == "" && mode == corev1.PersistentVolumeFilesystem {
-		r.warn("snapshot %s records no filesystem, so check that StorageClass %s names the right one. For a raw block volume, give --volume-mode Block.", s.ID, class.Name)
+		r.warn("snapshot %s records no filesystem, so check that StorageClass %s names the right one. For a raw block volume, give --volume-mode Block.",
+			it.location.Handle, class.Name)
 	}
 	size := *resource.NewQuantity(int64(s.SizeGiB)<<30, resource.BinarySI)
 	if recorded, err := resource.ParseQuantity(record.Size); err == nil && recorded.Cmp(size) > 0 {
@@ -90,10 +93,11 @@ func (r *restoration) addSettings(ctx context.Context, pvc *corev1.PersistentVol
 			pvc.Spec.VolumeAttributesClassName = &name
 		}
 	}
-	if name := record.Policy; name != "" {
-		if pvc.Annotations[v1alpha1.VolumePolicyAnnotation] = name; isMissing(v1alpha1.GroupVersion(), "volumepolicies", name) {
-			r.warn("VolumePolicy %s does not exist, so it takes no snapshots of the restored PVCs until you create it.", name)
-		}
+	if record.Policy != "" {
+		pvc.Annotations[v1alpha1.VolumePolicyAnnotation] = record.Policy
+	}
+	if name := volumepolicy.Name(volumepolicy.ChoiceOf(pvc.Annotations), ""); name != "" && isMissing(v1alpha1.GroupVersion(), "volumepolicies", name) {
+		r.warn("VolumePolicy %s does not exist, so it takes no snapshots of the restored PVCs until you create it.", name)
 	}
 }
 

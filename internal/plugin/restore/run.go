@@ -176,9 +176,13 @@ func (r *restoration) print(items []*item) error {
 		if it.pvc != nil {
 			size, class = it.pvc.Spec.Resources.Requests.Storage().String(), plugin.ClassName(it.pvc)
 		}
+		handle := it.location.Handle
+		if handle == "" && it.snapshot != nil {
+			handle = s.Shown().Handle
+		}
 		hidden["GROUP"] = hidden["GROUP"] && s.Group == ""
 		hidden["CLUSTER"] = hidden["CLUSTER"] && (s.Cluster == r.report.ClusterID || s.PVC == nil)
-		lines = append(lines, []string{r.target(it.name), cmp.Or(it.location.Handle, s.ID), plugin.Timestamp(s.Time), size, class, s.Group, r.snapshots[0].Cluster, it.result})
+		lines = append(lines, []string{r.target(it.name), handle, plugin.Timestamp(s.Time), size, class, s.Group, r.snapshots[0].Cluster, it.result})
 	}
 	return plugin.PrintTable(r.env.Out, strings.Fields("PVC SNAPSHOT TIME SIZE CLASS GROUP CLUSTER RESULT"), hidden, lines)
 }

@@ -232,3 +232,38 @@ func TestAnAnnotationImportsNoOtherNamespacesSnapshot(t *testing.T) {
 		t.Error("it imported the snapshot")
 	}
 }
+
+func TestAPolicyIsReadAsTheManagerReadsIt(t *testing.T) {
+	with := func(policy string) func(*world) {
+		return func(w *world) {
+			w.must(w.dynamic.Tracker().Add(&unstructured.Unstructured{Object: map[string]any{
+				"apiVersion": v1alpha1.GroupVersion().String(), "kind": "VolumePolicy", "metadata": map[string]any{"name": "hourly"},
+			}}))
+			w.listed[0].PVC.Policy = policy
+		}
+	}
+	runChoices(t, []choiceCase{
+		{"turned off", "data", with("none"), "data=snap-1", "", false},
+		{"capitalized", "data", with("Hourly"), "data=snap-1", "", false},
+		{"missing", "data", with("Daily"), "data=snap-1", "VolumePolicy daily does not exist", false},
+	})
+}
+
+func TestASnapshotIsNamedAsItIsListed(t *testing.T) {
+	w := newWorld(t)
+	w.takeGroup("1", 2*hour)
+	w.takeGroup("2", hour)
+	w.copy("d1", func(s *inventory.RecoverySnapshot) { s.Expires = ago(-hour) })
+	w.copy("e1")
+	w.copy("d2", pending)
+	w.copy("e2")
+	w.onlyEast()
+	w.down = west
+	out := w.expect("--all", false, "newer snapshot, us-east-1/snap-cd2", "newer snapshot, us-east-1/snap-ce2", "us-east-1/snap-cd1 can be pruned")
+	w.bind("data", "vol-new")
+	out += w.expect("data", false, "restored already")
+	out += w.expect("--snapshot us-east-1/snap-ce2 --name alone", false)
+	if strings.Contains(out, "snap-d") || strings.Contains(out, "snap-e") {
+		t.Errorf("it names an original that cannot be listed:\n%s", out)
+	}
+}

@@ -113,7 +113,7 @@ func (l listing) print(snapshots []*plugin.Snapshot, report inventory.Report) er
 	}
 	var lines [][]string
 	for _, s := range snapshots {
-		pvc, shown := pvcOf(s), s.Locations[max(0, slices.IndexFunc(s.Locations, func(l plugin.Location) bool { return l.Ready }))]
+		pvc, shown := pvcOf(s), s.Shown()
 		var copies, problems []string
 		for _, at := range s.Locations {
 			if at.IsCopy {
