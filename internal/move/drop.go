@@ -109,7 +109,7 @@ func (k *kept) checkSuccessor(ctx context.Context) error {
 	if seen := slices.ContainsFunc(k.superseded, func(r *Record) bool { return r.Mounted && r.NewVolume == live.Name }); !isCopy || seen || k.assumeMounted {
 		return nil
 	}
-	if pods, err := k.move.users(ctx); err != nil || hasRunOn(pods, pvc) {
+	if pods, err := k.move.users(ctx); err != nil || anyHasRunOn(pods, pvc) {
 		return err
 	}
 	return fmt.Errorf("no pod shows that PersistentVolume %s has been mounted, so the old volume is kept. Start a pod that mounts PVC %s, and run the command again. "+

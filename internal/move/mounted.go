@@ -53,7 +53,7 @@ func (v *mover) noteMounted(ctx context.Context, pods []corev1.Pod) error {
 		return err
 	}
 	pvc, err := v.pvc(ctx, v.name)
-	if pvc == nil || v.record.Mounted || !hasRunOn(pods, pvc) {
+	if pvc == nil || v.record.Mounted || !anyHasRunOn(pods, pvc) {
 		return err
 	}
 	v.record.Mounted = true
@@ -98,7 +98,7 @@ func (v *mover) mayBeWritten(ctx context.Context) (bool, error) {
 		return r.Mounted || r.reached(Bound), err
 	}
 	pods, err := v.move.pods(ctx)
-	if err != nil || hasRunOn(pods, pvc) || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return scheduledSince(pod, pvc) && mayBeStarting(pod) }) {
+	if err != nil || anyHasRunOn(pods, pvc) || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return scheduledSince(pod, pvc) && mayBeStarting(pod) }) {
 		return true, err
 	}
 	// A rollback has evicted the pod that was waiting, and keeps the next from being scheduled.
@@ -113,10 +113,14 @@ func mayBeStarting(pod corev1.Pod) bool {
 	})
 }
 
-// hasRunOn looks for a pod that has run with the PVC's volume. Kubelet mounts or maps the volumes that
+// HasRunOn tells whether a pod has run with the PVC's volume. Kubelet mounts or maps the volumes that
 // a pod's containers use before it starts any of them, and a PVC never changes its volume.
-func hasRunOn(pods []corev1.Pod, pvc *corev1.PersistentVolumeClaim) bool {
-	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return scheduledSince(pod, pvc) && mounts(pod, pvc) && hasStarted(pod) })
+func HasRunOn(pod corev1.Pod, pvc *corev1.PersistentVolumeClaim) bool {
+	return pod.Namespace == pvc.Namespace && scheduledSince(pod, pvc) && mounts(pod, pvc) && hasStarted(pod)
+}
+
+func anyHasRunOn(pods []corev1.Pod, pvc *corev1.PersistentVolumeClaim) bool {
+	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return HasRunOn(pod, pvc) })
 }
 
 // scheduledSince leaves out a pod that had an earlier PVC of the same name. A pod that was created during the

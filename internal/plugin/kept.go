@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/zonal-csi/zonal/internal/move"
 )
@@ -21,10 +22,8 @@ const (
 
 // ObstacleTo returns "" if it finds none. pvc is the one that has the record's name now, if any, and pods include its own.
 func ObstacleTo(r *move.Record, records move.Index, pvc *corev1.PersistentVolumeClaim, pods []*corev1.Pod) Obstacle {
-	for key := range records.ByPVC {
-		if key.Namespace == r.Claim.Namespace && key.Name == r.Claim.Name {
-			return MovingAgain
-		}
+	if records.ByPVC[types.NamespacedName{Namespace: r.Claim.Namespace, Name: r.Claim.Name}] != nil {
+		return MovingAgain
 	}
 	if pvc == nil || pvc.DeletionTimestamp != nil {
 		return PVCGone
@@ -37,16 +36,10 @@ func ObstacleTo(r *move.Record, records move.Index, pvc *corev1.PersistentVolume
 			}
 			continue
 		}
-		if r.Mounted || r.Reached == move.Abandoned || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return hasRunWith(pod, pvc) }) {
+		if r.Mounted || r.Reached == move.Abandoned || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return move.HasRunOn(*pod, pvc) }) {
 			return ""
 		}
 		return NotMounted
 	}
 	return OtherVolume
-}
-
-func hasRunWith(pod *corev1.Pod, pvc *corev1.PersistentVolumeClaim) bool {
-	return pod.Namespace == pvc.Namespace && pod.Status.Phase != corev1.PodPending && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == pvc.Name
-	})
 }

@@ -26,7 +26,7 @@ func (s *state) checkCloud(ctx context.Context, ask askCloud, sub subject) (find
 	var request inventory.Request
 	pvcs := filter(sub.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
 		pv := s.volumeOf(pvc)
-		return pv != nil && move.HandleOf(pv, s.driver) != "" && !move.IsTemporary(pv)
+		return pv != nil && move.IsZonal(move.HandleOf(pv, s.driver)) && !move.IsTemporary(pv)
 	})
 	for _, pvc := range pvcs {
 		request.Handles = append(request.Handles, move.HandleOf(s.volumeOf(pvc), s.driver))

@@ -109,7 +109,10 @@ func newWorld() *world {
 		},
 		pod: &corev1.Pod{
 			ObjectMeta: inShop("app"),
-			Spec:       corev1.PodSpec{NodeName: "a", Volumes: []corev1.Volume{volumeFor("data")}}, Status: corev1.PodStatus{Phase: corev1.PodRunning},
+			Spec: corev1.PodSpec{
+				NodeName: "a", Volumes: []corev1.Volume{volumeFor("data")}, Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: "data"}}}},
+			},
+			Status: corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{ContainerID: "1"}}},
 		},
 		volume: inventory.Volume{Handle: "vol-1", Health: inventory.Healthy, Attachments: []inventory.Attachment{{Instance: "i-a"}}},
 	}

@@ -79,7 +79,7 @@ func hasReason(message string, reason cause.Reason) bool {
 	return hasLegacyPhrase(message, reason)
 }
 
-var iamAction = regexp.MustCompile(`\b(ec2|sts|ebs):[A-Z]\w+`)
+var iamAction = regexp.MustCompile(`\b(ec2|sts|ebs|sagemaker):[A-Z]\w+`)
 
 // explain turns an error of the driver into a finding. failed starts the sentence, as in "The volume cannot be created".
 func explain(object Object, failed, message string) Finding {

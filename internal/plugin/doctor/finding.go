@@ -63,6 +63,7 @@ const (
 	DeletionStalled        Code = "DeletionStalled"
 	SnapshotUnusable       Code = "SnapshotUnusable"
 	EarlierVolume          Code = "EarlierVolume"
+	ControllerOnOneNode    Code = "ControllerOnOneNode"
 
 	CopyFailing     Code = "CopyFailing"
 	RestoreLeftover Code = "RestoreLeftover"

@@ -10,7 +10,7 @@ func (s *state) checkInstallation() []Finding {
 	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Code == NotInstalled }) {
 		return findings // Every node would lack its plugin, too.
 	}
-	findings = slices.Concat(findings, s.checkNodes(), s.checkClasses())
+	findings = slices.Concat(findings, s.checkFailover(), s.checkNodes(), s.checkClasses())
 	for _, pv := range s.volumes.items {
 		findings = append(findings, s.checkDeletion(pv)...)
 	}

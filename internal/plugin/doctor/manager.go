@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -20,13 +21,14 @@ const (
 	volumeMoves feature = "volume-moves"
 	autoExpand  feature = "auto-expand"
 	failover    feature = "failover"
+	schedules   feature = "snapshot-schedules"
 )
 
 func (f feature) flag() string { return "--enable-" + string(f) }
 
 // howToEnable ends a sentence.
 func (f feature) howToEnable() string {
-	value := map[feature]string{volumeMoves: "volumeMoves", autoExpand: "autoExpand", failover: "failover"}[f]
+	value := map[feature]string{volumeMoves: "volumeMoves", autoExpand: "autoExpand", failover: "failover", schedules: "snapshotSchedules"}[f]
 	return fmt.Sprintf("add the kustomize components manager and %s, or set manager.%s.enabled in Helm or the ZonalDriver", f, value)
 }
 
@@ -65,6 +67,26 @@ func (s *state) whyNoManager(f feature) (why, advice string) {
 		}
 	}
 	return "", ""
+}
+
+// checkFailover finds a controller that would stop with the very node that it should fail over from.
+func (s *state) checkFailover() []Finding {
+	pods := filter(s.controllerPods.items, func(pod *corev1.Pod) bool {
+		return pod.Spec.NodeName != "" && !ended(pod) && pod.DeletionTimestamp == nil
+	})
+	if len(pods) == 0 || len(s.nodes.items) == 1 || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName != pods[0].Spec.NodeName }) {
+		return nil
+	}
+	last := pods[len(pods)-1]
+	f := Finding{
+		Severity: Warning, Code: ControllerOnOneNode, Object: Object{Kind: "deployment", Namespace: last.Namespace, Name: controllerName},
+		Problem: fmt.Sprintf("The controller runs only on node %s. If that stops, nothing fails over until Kubernetes has replaced the controller, which takes five minutes.", last.Spec.NodeName),
+		Advice:  "Run two replicas, on different nodes.",
+	}
+	if len(pods) > 1 {
+		f.Advice = fmt.Sprintf("Run `kubectl delete pod -n %s %s`. The scheduler prefers another node for its replacement.", last.Namespace, last.Name)
+	}
+	return []Finding{f}
 }
 
 func (s *state) adviceManagerLogs(f feature) string {

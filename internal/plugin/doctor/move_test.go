@@ -193,6 +193,7 @@ func TestKeptVolumesAreOneFinding(t *testing.T) {
 			writeRecord(keep(w, "data", due), move.Record{Reached: move.Finished, Claim: *w.pvc, KeepUntil: due, NewVolume: keep(w, "data", due).Name})
 		}, "note data KeptVolumes", []string{"2 are overdue"}},
 		{"never mounted", func(w *world) { keep(w, "data", due); w.pod.Spec.Volumes = nil }, "warning data KeptVolumes", []string{"because no pod has mounted", "--drop-old --assume-mounted"}},
+		{"named, but by no container", func(w *world) { keep(w, "data", due); w.pod.Spec.Containers = nil }, "warning data KeptVolumes", []string{"because no pod has mounted"}},
 		{"overdue", func(w *world) { keep(w, "data", new(ago(24*time.Hour))) }, "warning data KeptVolumes", []string{"1 is overdue", "needs the manager"}},
 		{"after a rollback", func(w *world) {
 			writeRecord(keep(w, "data", nil), move.Record{Reached: move.Abandoned, Claim: *w.pvc})

@@ -126,6 +126,16 @@ func (s *state) checkPolicy(pvc *corev1.PersistentVolumeClaim) []Finding {
 	return nil
 }
 
+// checkSchedule finds a policy whose snapshots no manager takes.
+func (s *state) checkSchedule(pvc *corev1.PersistentVolumeClaim) []Finding {
+	policy := s.policies.get("", s.policyOf(pvc).name)
+	why, advice := s.whyNoManager(schedules)
+	if policy == nil || policy.Spec.Snapshots == nil || why == "" {
+		return nil
+	}
+	return []Finding{{Severity: Warning, Code: NoManager, Object: about("volumepolicy", policy), Problem: "The policy takes no snapshots: " + why + ".", Advice: advice}}
+}
+
 func (s *state) checkPolicyOfClass(class *storagev1.StorageClass) []Finding {
 	if name := volumepolicy.Name("", volumepolicy.ChoiceOf(class.Annotations)); name != "" && s.policies.known && s.policies.get("", name) == nil {
 		return []Finding{s.policyNotFound(about("storageclass", class), name)}
@@ -136,13 +146,13 @@ func (s *state) checkPolicyOfClass(class *storagev1.StorageClass) []Finding {
 func (s *state) policyNotFound(namedBy Object, name string) Finding {
 	f := Finding{
 		Severity: Warning, Code: PolicyNotFound, Object: namedBy, Advice: "Create the policy, or correct the annotation.",
-		Problem: fmt.Sprintf("The annotation %s names the VolumePolicy %q, which does not exist, so nothing is expanded.", v1alpha1.VolumePolicyAnnotation, name),
+		Problem: fmt.Sprintf("The annotation %s names the VolumePolicy %q, which does not exist, so nothing is expanded or snapshotted.", v1alpha1.VolumePolicyAnnotation, name),
 	}
 	if len(s.policies.items) > 0 {
 		f.Advice += fmt.Sprintf(" The cluster has %s.", named("VolumePolicy", s.policies.items))
 	}
-	if why, advice := s.whyNoManager(autoExpand); why != "" {
-		f.Advice = advice + " " + f.Advice
+	if len(s.controllers.items) > 0 && s.managerArgs(autoExpand) == nil && s.managerArgs(schedules) == nil {
+		f.Advice = fmt.Sprintf("No manager serves policies. For automatic expansion, %s. For snapshots, %s. %s", autoExpand.howToEnable(), schedules.howToEnable(), f.Advice)
 	}
 	return f
 }

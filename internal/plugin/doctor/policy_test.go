@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -65,7 +66,7 @@ func TestAPolicyThatDoesNotExpand(t *testing.T) {
 			w.policy(50, "1Ti")
 			w.manager()
 			w.customObjects = nil
-		}, "warning zonal PolicyNotFound", []string{"manager.autoExpand.enabled"}},
+		}, "warning zonal PolicyNotFound", []string{"manager.autoExpand.enabled", "manager.snapshotSchedules.enabled"}},
 		{"with the feature off, and an old record", func(w *world) {
 			w.policy(50, "1Ti")
 			w.record(quota)
@@ -103,5 +104,27 @@ func TestEachProblemThatTheManagerRecordsHasItsOwnAdvice(t *testing.T) {
 			w.policy(85, "1Ti")
 			w.record(volumepolicy.Status{Problem: problem, Message: "its own words", FullAt: ago(-time.Hour).Time})
 		}, "warning data " + string(problem), []string{advice, "its own words", "full at 2001-09-09T02:46:40Z"}}})
+	}
+}
+
+func TestAPolicyThatTakesNoSnapshots(t *testing.T) {
+	scheduled := func(args ...string) func(*world) {
+		return func(w *world) {
+			w.policy(50, "1Ti")
+			w.customObjects[0].(*v1alpha1.VolumePolicy).Spec = v1alpha1.VolumePolicySpec{Snapshots: &v1alpha1.SnapshotSchedule{}}
+			w.manager(args...)
+		}
+	}
+	expectFindings(t, []situation{
+		{"one that does", scheduled("--enable-snapshot-schedules"), "", nil},
+		{"with the feature off", scheduled("--enable-auto-expand"), "warning standard NoManager", []string{"takes no snapshots", "components manager and snapshot-schedules"}},
+		{"of a raw block volume", func(w *world) { scheduled()(w); w.pvc.Spec.VolumeMode = new(corev1.PersistentVolumeBlock) }, "warning standard NoManager", nil},
+	})
+
+	w := newWorld()
+	scheduled("--enable-snapshot-schedules")(w)
+	w.pvc.Annotations[v1alpha1.VolumePolicyAnnotation] = "standart"
+	if report, err := w.examine(t); err != nil || summary(report) != "warning data PolicyNotFound" || strings.Contains(report.Findings[0].Advice, "auto-expand") {
+		t.Errorf("a misspelt policy gives %+v and %v", report, err)
 	}
 }

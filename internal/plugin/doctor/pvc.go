@@ -97,7 +97,7 @@ func (s *state) checkPVC(pvc *corev1.PersistentVolumeClaim) []Finding {
 		return append(earlier, s.checkUnbound(pvc)...)
 	}
 	return slices.Concat(earlier, s.checkExpansion(pvc), s.checkModification(pvc), s.checkZone(pvc), s.checkAttachments(pvc.Spec.VolumeName),
-		s.checkUsage(pvc), s.checkPolicy(pvc))
+		s.checkUsage(pvc), s.checkPolicy(pvc), s.checkSchedule(pvc))
 }
 
 // checkZone finds a volume that no node can attach.

@@ -95,6 +95,9 @@ func (d doctor) read(ctx context.Context, installation bool) (*state, error) {
 		s.managerLeases = list[*coordinationv1.Lease](ctx, r, "the manager's Lease", d.kube.CoordinationV1().Leases(s.driverNamespace()).List,
 			metav1.ListOptions{FieldSelector: "metadata.name=" + kube.ManagerLease})
 	}
+	if installation && s.managerArgs(failover) != nil {
+		s.controllerPods = list[*corev1.Pod](ctx, r, "the controller's pods", core.Pods(s.driverNamespace()).List, metav1.ListOptions{LabelSelector: "app=" + controllerName})
+	}
 	if installation {
 		s.groupSnapshots = d.readGroupSnapshots(ctx, r)
 	}

@@ -31,7 +31,7 @@ func (s *state) awaitsDeletion(pv *corev1.PersistentVolume) bool {
 func volumeID(pv *corev1.PersistentVolume) string {
 	switch {
 	case pv.Spec.CSI != nil:
-		return path.Base(pv.Spec.CSI.VolumeHandle)
+		return path.Base(strings.ToLower(strings.TrimSpace(pv.Spec.CSI.VolumeHandle)))
 	case pv.Spec.AWSElasticBlockStore != nil:
 		return path.Base(pv.Spec.AWSElasticBlockStore.VolumeID)
 	}

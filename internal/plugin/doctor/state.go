@@ -47,6 +47,8 @@ type state struct {
 	attachments listing[*storagev1.VolumeAttachment]
 	controllers listing[*appsv1.Deployment]
 	nodePlugins []*corev1.Pod
+	// controllerPods are read only if failover is on.
+	controllerPods listing[*corev1.Pod]
 
 	snapshots, groupSnapshots listing[*unstructured.Unstructured]
 

@@ -1,11 +1,14 @@
 package doctor
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -137,4 +140,32 @@ func TestTheAdviceForADeadNodeKnowsOfFailover(t *testing.T) {
 			w.a.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeOutOfService}}
 		}, want, []string{"is tainted out-of-service"}},
 	})
+}
+
+func TestFailoverNeedsTheControllerOnTwoNodes(t *testing.T) {
+	on := func(flag string, nodes ...string) func(*world) {
+		return func(w *world) {
+			w.manager(flag)
+			for i, node := range nodes {
+				w.more = append(w.more, &corev1.Pod{
+					ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: fmt.Sprint("controller-", i), Labels: map[string]string{"app": controllerName}},
+					Spec:       corev1.PodSpec{NodeName: node},
+				})
+			}
+		}
+	}
+	const want = "warning ebs-csi-controller ControllerOnOneNode"
+	expectFindings(t, []situation{
+		{"two nodes", on("--enable-failover", "a", "b"), "", nil},
+		{"one node", on("--enable-failover", "a", "a"), want, []string{"node a", "kubectl delete pod -n kube-system controller-1"}},
+		{"one pod", on("--enable-failover", "a"), want, []string{"two replicas"}},
+		{"failover is off", on("--enable-volume-moves", "a", "a"), "", nil},
+	})
+}
+
+func TestADeniedActionOfHyperPodIsNamed(t *testing.T) {
+	f := explain(Object{}, "It fails", "AccessDeniedException; allow sagemaker:AttachClusterNodeVolume on the cluster (reason: PermissionDenied)")
+	if !strings.HasPrefix(f.Advice, "Allow sagemaker:AttachClusterNodeVolume ") {
+		t.Errorf("got %+v", f)
+	}
 }

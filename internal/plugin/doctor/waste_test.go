@@ -67,6 +67,7 @@ func TestAReleasedVolumeIsWasteUnlessAnotherPVHasIt(t *testing.T) {
 		{"of another namespace", func(w *world) { released(w).Spec.ClaimRef.Namespace = "bank" }, "", nil},
 		{"with the name of a new PVC", func(w *world) { released(w).Spec.ClaimRef.Name = "data" }, "warning data EarlierVolume", nil},
 		{"imported again", func(w *world) { released(w).Spec.CSI.VolumeHandle = "us-west-2/vol-1" }, "", nil},
+		{"imported again, as people type", func(w *world) { released(w); w.pv.Spec.CSI.VolumeHandle = "VOL-0 " }, "", nil},
 		{"imported again for a PVC of the same name", func(w *world) { w.earlier(corev1.PersistentVolumeReclaimRetain).Spec.CSI.VolumeHandle = "vol-1" }, "", nil},
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/internal/suggest"
 )
@@ -59,7 +60,7 @@ func (f filter) byZone(rows []row, backends []inventory.Backend) (_ []row, err e
 	for _, r := range rows {
 		if r.Zone != "" {
 			known = append(known, r.Zone)
-		} else if r.PersistentVolume != "" && err == nil {
+		} else if r.PersistentVolume != "" && err == nil && (r.Volume == nil || move.IsZonal(r.Volume.Handle)) {
 			err = fmt.Errorf("the list may be incomplete: some volumes, such as that of PersistentVolume %s, are in an unknown zone", r.PersistentVolume)
 		}
 	}

@@ -121,6 +121,9 @@ func (w *world) run(t *testing.T, o options, names ...string) string {
 		report := inventory.Report{ClusterID: "test", Backends: []inventory.Backend{{Name: "home", Zones: []string{"us-west-2a", "us-west-2b", "us-west-2c"}}}}
 		for _, handle := range request.Handles {
 			v := inventory.Volume{Handle: handle, Zone: zoneOfID(handle), Backend: "home", Type: "gp3", SizeGiB: 2, Health: inventory.Healthy}
+			if !move.IsZonal(handle) {
+				v = inventory.Volume{Handle: handle, Health: inventory.Unknown}
+			}
 			if handle == "vol-1a" {
 				v.Attachments = []inventory.Attachment{{Instance: "i-1"}}
 			}
@@ -174,6 +177,12 @@ func TestFilters(t *testing.T) {
 	if got := w.run(t, options{selector: "a in"}); !strings.HasPrefix(got, "invalid --selector") {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestANodeLocalVolumeIsInNoZone(t *testing.T) {
+	w := newWorld()
+	w.pv(ours, "local-ebs://dev/xvdbz", "shop/cache").Spec.NodeAffinity = nil
+	expect(t, w.run(t, options{zones: []string{"us-west-2b"}}), header, walRow)
 }
 
 func TestANamespacesAdminSeesWhatItsPVCsAndPodsTell(t *testing.T) {
