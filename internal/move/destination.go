@@ -56,7 +56,7 @@ func (v *mover) checkDestination(ctx context.Context, old *corev1.PersistentVolu
 		return nil, err
 	}
 	var to *Destination
-	pinned := parameterOf(class, "backend")
+	pinned := ParameterOf(class, "backend")
 	if region := cloud.RegionOf(zone); region != "" && region != cloud.RegionOf(r.From) || r.Class != "" && pinned != "" && pinned != volume.Backend {
 		to, err = v.findDestination(ctx, old, class, zone)
 		if near := zonesBeside(r.From, report); err != nil && pinned == "" && len(near) > 0 { // The zone may only be mistyped.
@@ -82,7 +82,7 @@ func (v *mover) checkDestination(ctx context.Context, old *corev1.PersistentVolu
 
 // findDestination asks the controller, which alone knows the backends and their selectors.
 func (v *mover) findDestination(ctx context.Context, old *corev1.PersistentVolume, class *storagev1.StorageClass, zone string) (*Destination, error) {
-	pinned, keys := parameterOf(class, "backend"), topologyOf(old)
+	pinned, keys := ParameterOf(class, "backend"), topologyOf(old)
 	_, hadAccount := keys[topology.Account]
 	maps.DeleteFunc(keys, func(key, _ string) bool {
 		return !slices.Contains([]string{topology.OS, topology.Arch, topology.BetaOS, topology.BetaArch}, key) && (key != topology.Account || pinned != "")
@@ -124,7 +124,7 @@ func (v *mover) findDestination(ctx context.Context, old *corev1.PersistentVolum
 // credentials work in any, and with ignoreNodes, or with no pod, nothing else would stop it.
 func (v *mover) checkRegion(ctx context.Context, class *storagev1.StorageClass, allowed corev1.TopologySelectorTerm, zone string) error {
 	named := slices.ContainsFunc(allowed.MatchLabelExpressions, func(e corev1.TopologySelectorLabelRequirement) bool { return isZoneKey(e.Key) || isRegionKey(e.Key) })
-	if !v.move.Unattended || named || parameterOf(class, "backend") != "" {
+	if !v.move.Unattended || named || ParameterOf(class, "backend") != "" {
 		return nil
 	}
 	region := cloud.RegionOf(zone)
@@ -154,7 +154,7 @@ func (v *mover) chooseKey(class *storagev1.StorageClass, old inventory.Volume, t
 		return nil
 	}
 	const advice = "name a StorageClass whose kmsKeyId is a key there, or alias/aws/ebs for the AWS managed key"
-	to.KMSKey = parameterOf(class, "kmskeyid")
+	to.KMSKey = ParameterOf(class, "kmskeyid")
 	arn := strings.Split(to.KMSKey, ":")
 	isOldKey := strings.HasSuffix(old.KMSKeyID, "/"+to.KMSKey) && !strings.HasPrefix(to.KMSKey, "mrk-")
 	switch {

@@ -38,14 +38,18 @@ func healthOf(pv *corev1.PersistentVolume, volume inventory.Volume) error {
 	case inventory.Healthy:
 		return nil
 	case inventory.Unhealthy:
-		verdict = errDegraded
-		for problem := range strings.SplitSeq(volume.Problem, "; ") {
-			if !slices.Contains([]cloud.Problem{cloud.IODegraded, cloud.IOSeverelyDegraded, cloud.StatusWarning}, cloud.Problem(problem)) {
-				verdict = errImpaired
-			}
+		if verdict = errDegraded; IsImpaired(volume) {
+			verdict = errImpaired
 		}
 	}
 	return fmt.Errorf("volume %s of PersistentVolume %s %w (%s)", volume.Handle, pv.Name, verdict, volume.Problem)
+}
+
+// IsImpaired tells whether an unhealthy volume has a problem other than being slow.
+func IsImpaired(volume inventory.Volume) bool {
+	return slices.ContainsFunc(strings.Split(volume.Problem, "; "), func(problem string) bool {
+		return !slices.Contains([]cloud.Problem{cloud.IODegraded, cloud.IOSeverelyDegraded, cloud.StatusWarning}, cloud.Problem(problem))
+	})
 }
 
 // checkNewVolume comes before each step of a move that deletes something.

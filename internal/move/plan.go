@@ -188,7 +188,7 @@ func (v *mover) summarize(ctx context.Context, old *corev1.PersistentVolume, vol
 	for _, key := range lost {
 		m.warn("the tag %q of PVC %s cannot be copied", key, v.name)
 	}
-	if class, err := v.storageClass(ctx, r.Class); err == nil && class != nil && volume.Encrypted && asksForNoEncryption(class) {
+	if class, err := v.storageClass(ctx, r.Class); err == nil && class != nil && volume.Encrypted && AsksForNoEncryption(class) {
 		m.warn("PVC %s stays encrypted, although StorageClass %s says otherwise: EBS cannot decrypt a volume", v.name, r.Class)
 	}
 	if isStatic(old) {

@@ -17,6 +17,8 @@ const (
 	// TemporaryKey is the label, with the move's id, of the PersistentVolumes that a move creates and deletes again.
 	// None of them owns an EBS volume.
 	TemporaryKey = "zonal-csi.github.io/temporary-for-move"
+	// Prefix starts the names of the objects that a move creates.
+	Prefix = "zonal-move-"
 	// ownerKey is the label that holds the UID of the VolumeMove, if there is one.
 	ownerKey = "zonal-csi.github.io/volumemove"
 	// EndedKey is the label of a VolumeSnapshotClass whose move has left the rest of its clean-up for later.
@@ -153,7 +155,7 @@ func (r *Record) Destination() string {
 func (r *Record) UnderWay() bool { return r.Reached != Finished && r.Reached != Abandoned }
 
 // The names of the objects that a move creates. The ID keeps a move from using another move's snapshot.
-func (r *Record) prefix() string    { return "zonal-move-" + r.ID }
+func (r *Record) prefix() string    { return Prefix + r.ID }
 func (r *Record) className() string { return numbered(r.prefix(), r.Retries.Restore) }
 func (r *Record) sourcePVC() string { return r.prefix() + "-source" }
 func (r *Record) fencePVC() string  { return r.prefix() + "-fence" }

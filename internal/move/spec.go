@@ -82,8 +82,8 @@ func copyKeys(to, from map[string]string, keys ...string) {
 	}
 }
 
-// parameterOf takes a key in lower case, and a class that may be nil.
-func parameterOf(class *storagev1.StorageClass, key string) string {
+// ParameterOf takes a key in lower case, and a class that may be nil.
+func ParameterOf(class *storagev1.StorageClass, key string) string {
 	named := map[string]string{}
 	if class != nil {
 		copyKeys(named, class.Parameters, key)
@@ -116,7 +116,7 @@ func classParameters(class *storagev1.StorageClass, old inventory.Volume) map[st
 	for key, value := range copied {
 		if suffix, isTag := strings.CutPrefix(key, "tagSpecification"); isTag {
 			parameters["tagSpecification_moved"+suffix] = value
-		} else if key == retentionKey && parameterOf(class, normalKey(key)) == "" {
+		} else if key == retentionKey && ParameterOf(class, normalKey(key)) == "" {
 			parameters[key] = value
 		}
 	}
@@ -131,8 +131,7 @@ func (v *mover) sameFilesystem(class *storagev1.StorageClass, old *corev1.Persis
 	return has == "" || normalKey(has) == normalKey(cmp.Or(named[filesystemKey], named["fstype"], "ext4"))
 }
 
-func asksForNoEncryption(class *storagev1.StorageClass) bool {
-	named := map[string]string{}
-	copyKeys(named, class.Parameters, "encrypted", "kmskeyid")
-	return slices.Contains([]string{"false", "no", "n", "off", "0"}, normalKey(named["encrypted"])) && normalKey(named["kmskeyid"]) == ""
+// AsksForNoEncryption tells whether a class turns encryption off, which EBS cannot do for a restored volume.
+func AsksForNoEncryption(class *storagev1.StorageClass) bool {
+	return slices.Contains([]string{"false", "no", "n", "off", "0"}, normalKey(ParameterOf(class, "encrypted"))) && ParameterOf(class, "kmskeyid") == ""
 }

@@ -4,25 +4,21 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/move"
-	"github.com/zonal-csi/zonal/pkg/cloud"
+	"github.com/zonal-csi/zonal/internal/plugin"
 )
 
 // cloudTimeout keeps a controller that cannot reach EC2 from delaying the findings that come from Kubernetes.
 const cloudTimeout = 45 * time.Second
 
-// askCloud gets EC2's view.
-type askCloud func(context.Context, inventory.Request) (inventory.Report, error)
-
 // checkCloud finds what Kubernetes cannot know: changes made directly in EC2, and broken backends that no PVC has used yet.
 // It keeps EC2's view for the checks that follow.
-func (s *state) checkCloud(ctx context.Context, ask askCloud, sub subject) (findings []Finding, skipped []string) {
+func (s *state) checkCloud(ctx context.Context, ask plugin.AskCloud, sub subject) (findings []Finding, skipped []string) {
 	var request inventory.Request
 	pvcs := filter(sub.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
 		pv := s.volumeOf(pvc)
@@ -101,11 +97,9 @@ func impaired(object Object, volume inventory.Volume) Finding {
 		Problem: fmt.Sprintf("EC2 reports that volume %s is degraded.", volume.Handle),
 		Advice:  "Wait if it was just restored. Otherwise see `aws ec2 describe-volume-status`.",
 	}
-	for problem := range strings.SplitSeq(volume.Problem, "; ") {
-		if !slices.Contains([]cloud.Problem{cloud.IODegraded, cloud.IOSeverelyDegraded, cloud.StatusWarning}, cloud.Problem(problem)) {
-			f.Severity, f.Problem = Fault, fmt.Sprintf("EC2 reports that volume %s is impaired.", volume.Handle)
-			f.Advice = "See `aws ec2 describe-volume-status`, and be ready to restore a snapshot."
-		}
+	if move.IsImpaired(volume) {
+		f.Severity, f.Problem = Fault, fmt.Sprintf("EC2 reports that volume %s is impaired.", volume.Handle)
+		f.Advice = "See `aws ec2 describe-volume-status`, and be ready to restore a snapshot."
 	}
 	return f
 }

@@ -68,7 +68,7 @@ func Command(env *plugin.Env) *cobra.Command {
 type doctor struct {
 	kube              kubernetes.Interface
 	dynamic           dynamic.Interface
-	cloud             askCloud
+	cloud             plugin.AskCloud
 	usage             askNodes
 	driver, namespace string
 	now               time.Time

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/move"
+	"github.com/zonal-csi/zonal/internal/peak"
 	"github.com/zonal-csi/zonal/internal/volumepolicy"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
@@ -51,12 +52,10 @@ func (s *state) wasteOf(pvcs []*corev1.PersistentVolumeClaim) waste {
 	return w
 }
 
-// gp3ToMatch returns a gp2 volume's peak, bursts included, as the EBS User Guide gives it under "General Purpose SSD volumes".
+// gp3ToMatch returns what the driver gives a gp2 volume that changes to gp3.
 func gp3ToMatch(gp2 inventory.Volume) (iops, throughput int32) {
-	if iops, throughput = min(max(3*gp2.SizeGiB, 3000), 16000), 128; gp2.SizeGiB > 170 {
-		throughput = 250
-	}
-	return iops, throughput
+	v := cloud.Volume{Type: cloud.GP2, Size: cloud.GiB(gp2.SizeGiB), IOPS: gp2.IOPS}
+	return peak.IOPS(v), peak.Throughput(v)
 }
 
 func (s *state) checkGP2(pvcs []*corev1.PersistentVolumeClaim) []Finding {

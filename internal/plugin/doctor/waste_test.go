@@ -75,7 +75,7 @@ func TestAReleasedVolumeIsWasteUnlessAnotherPVHasIt(t *testing.T) {
 func TestGP2IsGivenTheGP3ThatMatchesIt(t *testing.T) {
 	const waste = "note data GP2Volumes"
 	gp2 := func(gib int32) func(*world) {
-		return func(w *world) { w.volume.Type, w.volume.SizeGiB = "gp2", gib }
+		return func(w *world) { w.volume.Type, w.volume.SizeGiB, w.volume.IOPS = "gp2", gib, min(3*gib, 16000) }
 	}
 	expectFindings(t, []situation{
 		{"gp3", func(w *world) { w.volume.Type = "gp3" }, "", nil},

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/move"
+	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/internal/plugin/volumemove"
 	"github.com/zonal-csi/zonal/internal/topology"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
@@ -26,7 +26,7 @@ const label = "zonal-csi.github.io/evacuate"
 type evacuation struct {
 	kube      kubernetes.Interface
 	client    volumemove.Client
-	inventory func(context.Context, inventory.Request) (inventory.Report, error)
+	inventory plugin.AskCloud
 	check     volumemove.Planner
 	out       io.Writer
 	driver    string

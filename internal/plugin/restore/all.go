@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/plugin"
 )
 
@@ -14,13 +15,11 @@ const (
 	day = 24 * time.Hour
 	// maxInterval bounds what is taken for the interval of a PVC's schedule.
 	maxInterval = 7 * day
-	// movePrefix starts the names of a move's temporary PVCs.
-	movePrefix = "zonal-move-"
 )
 
 // leaveOut narrows --all to the PVCs that the namespace still had at the end. Snapshots outlive a PVC that is deleted on purpose.
 func (r *restoration) leaveOut(items []*item) ([]*item, error) {
-	items = slices.DeleteFunc(items, func(it *item) bool { return strings.HasPrefix(it.name, movePrefix) })
+	items = slices.DeleteFunc(items, func(it *item) bool { return strings.HasPrefix(it.name, move.Prefix) })
 	end := r.end(items)
 	switch {
 	case len(items) == 0:
@@ -48,7 +47,7 @@ func (r *restoration) leaveOut(items []*item) ([]*item, error) {
 func (r *restoration) warnOfUnlisted(listed []*plugin.Snapshot) {
 	released := r.releasedVolumes()
 	for _, name := range slices.Sorted(maps.Keys(released)) {
-		if r.pvcs[name] == nil && !strings.HasPrefix(name, movePrefix) &&
+		if r.pvcs[name] == nil && !strings.HasPrefix(name, move.Prefix) &&
 			!slices.ContainsFunc(listed, func(s *plugin.Snapshot) bool { return recordOf(s).Name == name && s.Cluster == r.report.ClusterID }) {
 			r.warn("the deleted PVC %s has no snapshot, but %s.", name, fateOf(released[name][0]))
 		}

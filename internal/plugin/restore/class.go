@@ -51,7 +51,7 @@ func (r *restoration) misfit(class *storagev1.StorageClass, s *plugin.Snapshot) 
 		return fmt.Sprintf("has the provisioner %s, and not %s", class.Provisioner, r.cluster.DriverName)
 	}
 	has := normal(recordOf(s).Filesystem)
-	mounts := normal(cmp.Or(parameter(class, "csi.storage.k8s.io/fstype"), parameter(class, "fstype"), r.defaultFilesystem))
+	mounts := normal(cmp.Or(move.ParameterOf(class, "csi.storage.k8s.io/fstype"), move.ParameterOf(class, "fstype"), r.defaultFilesystem))
 	if has != "" && has != mounts && r.modeOf(s) != corev1.PersistentVolumeBlock {
 		return fmt.Sprintf("is for %s, and the snapshot holds %s", mounts, has)
 	}
@@ -60,13 +60,13 @@ func (r *restoration) misfit(class *storagev1.StorageClass, s *plugin.Snapshot) 
 
 // checkEncryption fails for a class whose KMS key is in none of the regions in which the volume can be created.
 func (r *restoration) checkEncryption(class *storagev1.StorageClass, at plugin.Location, backends []string) error {
-	key := parameter(class, "kmskeyid")
+	key := move.ParameterOf(class, "kmskeyid")
 	if arn := strings.Split(key, ":"); len(arn) > 3 && arn[0] == "arn" && backends[0] != "" &&
 		!slices.ContainsFunc(r.report.Backends, func(b inventory.Backend) bool { return b.Region == arn[3] && slices.Contains(backends, b.Name) }) {
 		return fmt.Errorf("the KMS key of StorageClass %s is in %s, and the snapshot restores in %s: give --storage-class one with a key there",
 			class.Name, arn[3], strings.Join(backends, " or "))
 	}
-	if at.Encrypted && key == "" && slices.Contains([]string{"false", "no", "n", "off", "0"}, normal(parameter(class, "encrypted"))) {
+	if at.Encrypted && move.AsksForNoEncryption(class) {
 		r.warn("StorageClass %s asks for no encryption, but the volume of an encrypted snapshot is always encrypted.", class.Name)
 	}
 	return nil
@@ -76,14 +76,4 @@ func (r *restoration) bindsImmediately(pvc *corev1.PersistentVolumeClaim) bool {
 	return slices.ContainsFunc(r.classes, func(class storagev1.StorageClass) bool {
 		return class.Name == plugin.ClassName(pvc) && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingImmediate
 	})
-}
-
-// parameter ignores the case of keys, as the driver does.
-func parameter(class *storagev1.StorageClass, key string) string {
-	for name, value := range cmp.Or(class, &storagev1.StorageClass{}).Parameters {
-		if normal(name) == key {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
 }

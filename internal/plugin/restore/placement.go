@@ -8,6 +8,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/zonal-csi/zonal/internal/inventory"
+	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/plugin"
 	"github.com/zonal-csi/zonal/internal/topology"
 )
@@ -25,7 +26,7 @@ func (r *restoration) backendsWithNodes(class *storagev1.StorageClass) []string 
 		return backends
 	}
 	for _, b := range r.report.Backends {
-		if pinned := parameter(class, "backend"); (pinned == "" || strings.EqualFold(pinned, b.Name)) &&
+		if pinned := move.ParameterOf(class, "backend"); (pinned == "" || strings.EqualFold(pinned, b.Name)) &&
 			slices.ContainsFunc(r.nodes, func(node corev1.Node) bool { return isUsable(&node) && r.isIn(&node, b) && allows(class, &node) }) {
 			backends = append(backends, b.Name)
 		}

@@ -59,7 +59,7 @@ type listing struct {
 	filter  filter
 	env     *plugin.Env
 	cluster *plugin.Cluster
-	cloud   func(context.Context, inventory.Request) (inventory.Report, error)
+	cloud   plugin.AskCloud
 	usage   func(context.Context, plugin.Attached) plugin.Usages
 }
 
