@@ -17,7 +17,7 @@ import (
 )
 
 func pruneCommand(env *plugin.Env) *cobra.Command {
-	p := pruning{env: env}
+	p, allNamespaces := pruning{env: env}, false
 	cmd := &cobra.Command{
 		Use:   "prune",
 		Short: "Delete the final snapshots that have expired",
@@ -26,6 +26,9 @@ func pruneCommand(env *plugin.Env) *cobra.Command {
 		Example: "  kubectl zonal snapshots prune --dry-run\n  kubectl zonal snapshots prune --cluster-id old-prod",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if allNamespaces && *env.Flags.Namespace != "" {
+				return errors.New("give only one of --namespace and --all-namespaces")
+			}
 			if p.cluster, err = env.Connect(); err != nil {
 				return err
 			}
@@ -35,6 +38,7 @@ func pruneCommand(env *plugin.Env) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&p.dryRun, "dry-run", false, "Show what would be deleted, but change nothing")
+	cmd.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "Prune in every namespace, which is the default")
 	p.scope.AddFlags(cmd.Flags(), "Prune the snapshots of the cluster with this `id`, instead of this one's")
 	return cmd
 }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/kubernetes/fake"
@@ -148,5 +149,14 @@ func TestPrune(t *testing.T) {
 	}
 	if err := (pruning{env: env, cluster: cluster, cloud: ask, scope: plugin.Scope{Cluster: new("")}}).run(t.Context()); err == nil || !strings.Contains(err.Error(), "needs an id") {
 		t.Errorf("an empty --cluster-id gives %v", err)
+	}
+}
+
+func TestPruneTakesAllNamespacesUnlessOneIsNamed(t *testing.T) {
+	cmd := Command(&plugin.Env{Flags: &genericclioptions.ConfigFlags{Namespace: new("shop")}})
+	cmd.SilenceUsage, cmd.SilenceErrors = true, true
+	cmd.SetArgs([]string{"prune", "-A"})
+	if err := cmd.Execute(); err == nil || !strings.Contains(err.Error(), "give only one of") {
+		t.Errorf("got %v", err)
 	}
 }
