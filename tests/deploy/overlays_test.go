@@ -1,12 +1,15 @@
 package deploy
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/zonal-csi/zonal/internal/testutil"
 )
 
 func overlay(t *testing.T, name string) objects {
@@ -40,6 +43,26 @@ func TestOnEKSOnlyThePodsRoleGivesCredentials(t *testing.T) {
 		if slices.ContainsFunc(plugin.Env, func(v corev1.EnvVar) bool { return strings.Contains(v.Name, "ACCESS_KEY") }) {
 			t.Errorf("%s has %v", name, plugin.Env)
 		}
+	}
+}
+
+// kustomize runs an overlay's components before its patches.
+func TestLabelerThatAnOverlayListsHasTheDriversRegionAndCredentials(t *testing.T) {
+	for _, name := range []string{"eks-irsa", "eks-pod-identity", "self-managed"} {
+		t.Run(name, func(t *testing.T) {
+			dir := filepath.Join(kustomization(t, "base", nil), "zonal", "overlays", name)
+			file := filepath.Join(dir, "kustomization.yaml")
+			edited := testutil.ReadFile(t, file) + `  - target: {kind: Deployment}
+    patch: '[{"op": "add", "path": "/spec/template/spec/containers/0/volumeMounts/-", "value": {"name": "socket-dir", "mountPath": "/more"}}]'
+components: [../../components/metadata-labeler]
+`
+			testutil.NoError(t, os.WriteFile(file, []byte(edited), 0o600))
+			pod := build(t, dir).controller(t)
+			plugin, labeler := container(t, pod, "ebs-plugin"), container(t, pod, "metadata-labeler")
+			equal(t, variable(t, labeler, "AWS_REGION").Value, "EDIT_ME_REGION")
+			equal(t, labeler.Env, plugin.Env)
+			equal(t, labeler.VolumeMounts, plugin.VolumeMounts)
+		})
 	}
 }
 

@@ -1,5 +1,6 @@
 # Labels each Node with its instance's network interfaces and other volumes, from which a node plugin
-# that cannot reach instance metadata computes its attach limit.
+# that cannot reach instance metadata computes its attach limit. List it after the component snapshots, whose
+# sidecar volume-group-snapshots addresses by position.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
