@@ -3,6 +3,7 @@ package deploy
 import (
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/resid"
+
+	"github.com/zonal-csi/zonal/internal/testutil"
 )
 
 func TestBaseAndEveryComponentAreValid(t *testing.T) {
@@ -51,6 +54,20 @@ func TestOrderOfComponentsDoesNotMatter(t *testing.T) {
 			t.Run(first+","+second, func(t *testing.T) {
 				equal(t, withSortedFlags(kustomized(t, []string{first, second})), withSortedFlags(kustomized(t, []string{second, first})))
 			})
+		}
+	}
+}
+
+// The kustomize of kubectl 1.25 and 1.26 drops a local-config resource once a nested component has run, before a replacement reads it.
+func TestNoComponentHasBothALocalResourceAndAComponent(t *testing.T) {
+	for _, name := range folders(t, "components") {
+		dir := filepath.Join(manifests, "components", name)
+		var k types.Kustomization
+		testutil.NoError(t, k.Unmarshal([]byte(testutil.ReadFile(t, filepath.Join(dir, "kustomization.yaml")))))
+		for _, file := range k.Resources {
+			if len(k.Components) > 0 && strings.Contains(testutil.ReadFile(t, filepath.Join(dir, file)), "config.kubernetes.io/local-config") {
+				t.Errorf("%s lists %s: use a configMapGenerator, which runs later", name, file)
+			}
 		}
 	}
 }

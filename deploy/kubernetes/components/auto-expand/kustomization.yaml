@@ -3,9 +3,15 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
   - rbac.yaml
-  - settings.yaml
 components:
   - ../volume-policies
+# Read below, and not applied. kubectl before 1.27 would drop a resource like it when the component above has run.
+configMapGenerator:
+  - name: auto-expand
+    literals: [enable=--enable-auto-expand=true]
+    options:
+      disableNameSuffixHash: true
+      annotations: {config.kubernetes.io/local-config: "true"}
 patches:
   # Changes nothing, but fails the build without the component manager.
   - patch: '{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: zonal-manager, namespace: kube-system}}'
