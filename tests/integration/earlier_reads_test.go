@@ -19,6 +19,12 @@ func TestAttachFromEarlierReadsIsTrueWhateverHasChangedSince(t *testing.T) {
 			w.callEC2(url.Values{"Action": {"AttachVolume"}, "VolumeId": {pvc.ID}, "InstanceId": {node}, "Device": {"/dev/sdf"}})
 		}
 	}
+	deleteByHand := func(ago time.Duration) func(*world, *testbed.PVC) {
+		return func(w *world, pvc *testbed.PVC) {
+			w.callEC2(url.Values{"Action": {"DeleteVolume"}, "VolumeId": {pvc.ID}})
+			time.Sleep(ago)
+		}
+	}
 	for name, test := range map[string]struct {
 		change func(*world, *testbed.PVC)
 		want   codes.Code
@@ -26,10 +32,8 @@ func TestAttachFromEarlierReadsIsTrueWhateverHasChangedSince(t *testing.T) {
 		"nothing":            {func(*world, *testbed.PVC) {}, codes.OK},
 		"attached there":     {attachByHand(nodeA), codes.OK},
 		"attached elsewhere": {attachByHand(otherNodeA), codes.FailedPrecondition},
-		"deleted": {func(w *world, pvc *testbed.PVC) {
-			w.callEC2(url.Values{"Action": {"DeleteVolume"}, "VolumeId": {pvc.ID}})
-			time.Sleep(2 * time.Second) // While it is deleting, the error is one to retry.
-		}, codes.NotFound},
+		"deleting":           {deleteByHand(0), codes.NotFound},
+		"deleted":            {deleteByHand(2 * time.Second), codes.NotFound},
 		"the instance is terminated": {func(w *world, _ *testbed.PVC) {
 			_, err := w.cloud.Terminate(nodeA)
 			testutil.NoError(w.t, err)

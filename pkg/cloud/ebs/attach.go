@@ -61,7 +61,7 @@ func (c *Connection) AttachVolume(ctx context.Context, id cloud.VolumeID, instan
 	for err == nil {
 		shown := v.AttachmentTo(instance)
 		if done, err := call.step(ctx, v, shown); err != nil {
-			return cloud.Volume{}, err
+			return cloud.Volume{}, unlessDeleting(err, next)
 		} else if done {
 			c.known.add(id)
 			c.recent.AttachDone(id, shown)
@@ -88,6 +88,16 @@ func (call *attachCall) firstRead(ctx context.Context, next func() (recent.Volum
 	}
 	call.host = func() (batch.Read[*resource.Instance], error) { return host, nil }
 	return v, nil
+}
+
+// unlessDeleting reads the volume again after IncorrectState, which EC2 also answers for one that is being deleted.
+func unlessDeleting(err error, next func() (recent.Volume, error)) error {
+	if failure, _ := errors.AsType[*ec2call.Error](err); failure.HasCode(ec2call.CodeIncorrectState) {
+		if _, missing := next(); errors.Is(missing, cloud.ErrNotFound) {
+			return missing
+		}
+	}
+	return err
 }
 
 // step acts on one read.
