@@ -30,6 +30,9 @@ func applyParameters(given map[string]string, known []parameter) error {
 	for _, typed := range slices.Sorted(maps.Keys(given)) {
 		value := strings.TrimSpace(given[typed])
 		if i := slices.IndexFunc(known, func(p parameter) bool { return p.isFamilyOf(typed) }); i >= 0 {
+			if value == "" {
+				continue
+			}
 			if err := known[i].set(value); err != nil {
 				return invalid("parameter %.64s: %v", typed, err)
 			}

@@ -32,6 +32,19 @@ func TestSnapshotServesTheZonesThatItIsAskedFor(t *testing.T) {
 	})
 }
 
+func TestEmptyTagParameterCountsAsUnset(t *testing.T) {
+	t.Parallel()
+	inWorld(t, sim.Config{}, func(w *world) {
+		class := values{"tagSpecification_1": "", "tagSpecification_2": "team=db", "tagSpecification_3": " "}
+		pvc := w.createdAs("data", 1, class)
+		testutil.NoError(t, w.modify(pvc, values{"tagDeletion_1": "", "tagSpecification_1": ""}))
+		w.pollSnapshot(w.Client, &snapshotRequest{name: "nightly", source: pvc.ID, class: class})
+		if got := w.actual(pvc).Tag("team"); got != "db" {
+			w.t.Fatalf("got %q", got)
+		}
+	})
+}
+
 func TestTagValueMayHaveSeveralLines(t *testing.T) {
 	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {

@@ -190,7 +190,7 @@ func TestModifySetsAndDeletesTagsButNeverTheDrivers(t *testing.T) {
 		} {
 			w.expect(w.modify(pvc, attributes), codes.InvalidArgument, "reserved")
 		}
-		w.expect(w.modify(pvc, values{"tagDeletion": ""}), codes.InvalidArgument, "1 to 128")
+		w.expect(w.modify(pvc, values{"tagDeletion": strings.Repeat("k", 129)}), codes.InvalidArgument, "1 to 128")
 		many := values{"type": "gp2"}
 		for n := range 47 {
 			many["tagSpecification"+strings.Repeat("x", n)] = strings.Repeat("k", n+1) + "=v"
