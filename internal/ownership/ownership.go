@@ -64,6 +64,14 @@ func (o Owner) owns(resource Owner) bool {
 	return resource.legacy != "" && (resource.legacy == o.legacy || slices.Contains(o.ids, resource.legacy))
 }
 
+// Includes reports whether the cluster with this id is an owner. A cluster with no id may have set LegacyTag to anything.
+func (o Owner) Includes(id string) bool {
+	if len(o.ids) > 0 {
+		return slices.Contains(o.ids, id)
+	}
+	return id == "" || id == o.legacy
+}
+
 // Select filters resources of the same name to those that o may use. If o owns one of them, any with no owner
 // belong to a cluster with no id, and are not duplicates.
 func Select[R any](o Owner, resources []R, ownerOf func(R) Owner) []R {

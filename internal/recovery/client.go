@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/zonal-csi/zonal/internal/ownership"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -67,7 +68,7 @@ type Snapshot struct {
 
 	// Owner is its account and region, both always set.
 	Owner   cloud.Location
-	Cluster string
+	Cluster ownership.Owner
 	// GroupID and GroupSize are set for a group's member, and for its copy too.
 	GroupID   cloud.GroupID
 	GroupSize int

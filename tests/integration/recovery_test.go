@@ -28,9 +28,12 @@ import (
 func (w *world) recoverable(request inventory.RecoveryRequest, options ...option) []inventory.RecoverySnapshot {
 	var started *settings
 	w.newController(append(options, func(s *settings) { started = s })...)
+	return collectorOf(started).Report(w.t.Context(), inventory.Request{Recovery: &request}).Recovery.Snapshots
+}
+
+func collectorOf(started *settings) collect.Collector {
 	controller := started.driver.Controller
-	collector := collect.Collector{Registry: controller.Backends.(*backend.Registry), ClusterID: controller.ClusterID}
-	return collector.Report(w.t.Context(), inventory.Request{Recovery: &request}).Recovery.Snapshots
+	return collect.Collector{Registry: controller.Backends.(*backend.Registry), ClusterID: controller.ClusterID}
 }
 
 func withPVC(find func(recovery.PVQuery) (*recovery.PVC, error)) option {
@@ -140,6 +143,40 @@ func TestVolumeIsKeptUntilItsFinalSnapshotIsComplete(t *testing.T) {
 		w.recoverable(prune, inProduction)
 		w.expectSnapshotsInTheEnd(0)
 	}, inProduction)
+}
+
+func TestClusterPrunesItsSnapshotsWhateverElseTheirTagsName(t *testing.T) {
+	t.Parallel()
+	legacy := types.Tag{Key: new("KubernetesCluster"), Value: new("kops")}
+	second := types.Tag{Key: new("kubernetes.io/cluster/renamed"), Value: new("owned")}
+	for name, test := range map[string]struct {
+		takenBy      string
+		added        types.Tag
+		other, owner string
+		shownAs      string
+	}{
+		"no id, and KubernetesCluster":   {"", legacy, "production", "", "kops"},
+		"the id in KubernetesCluster":    {"", legacy, "production", "kops", "kops"},
+		"an id, and KubernetesCluster":   {"production", legacy, "kops", "production", "production"},
+		"a second id":                    {"production", second, "", "renamed", "renamed"},
+		"the first id, next to a second": {"production", second, "staging", "production", "production"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withID := func(id string) option { return func(s *settings) { s.driver.Controller.ClusterID = id } }
+			inWorld(t, sim.Config{}, func(w *world) {
+				w.deleteInTheEnd(w.protected("1h"))
+				_, err := w.ec2().CreateTags(w.ctx(), &ec2.CreateTagsInput{Resources: []string{w.soleSnapshot().ID}, Tags: []types.Tag{test.added}})
+				testutil.NoError(w.t, err)
+				time.Sleep(2 * time.Hour)
+				prune := inventory.RecoveryRequest{Prune: &inventory.Prune{}}
+				w.recoverable(prune, withID(test.other))
+				if pruned := w.recoverable(prune, withID(test.owner)); len(pruned) != 1 || pruned[0].Cluster != test.shownAs {
+					w.t.Fatalf("pruned %+v", pruned)
+				}
+				w.expectSnapshotsInTheEnd(0)
+			}, withID(test.takenBy))
+		})
+	}
 }
 
 func TestFailedFinalSnapshotIsTakenAgain(t *testing.T) {

@@ -38,8 +38,8 @@ func (c Collector) recovery(ctx context.Context, request inventory.RecoveryReque
 		for i, snapshots := range found {
 			for _, s := range snapshots {
 				// Two backends can reach one account.
-				if id := string(s.Handle.ID); !seen[id] && s.Source.ID != recovery.DummyVolume && (request.Prune == nil || s.Expired) {
-					seen[id], answer.Snapshots = true, append(answer.Snapshots, recoverySnapshotOf(s, backendOf(next[i]).Name))
+				if id := string(s.Handle.ID); !seen[id] && s.Source.ID != recovery.DummyVolume && c.isWanted(s, request.Prune) {
+					seen[id], answer.Snapshots = true, append(answer.Snapshots, c.recoverySnapshotOf(s, backendOf(next[i]).Name))
 				}
 				for _, at := range s.CopyTo {
 					if !slices.Contains(unlisted, at) && !slices.ContainsFunc(statuses, func(known backend.Status) bool { return known.Location == at }) {
@@ -50,14 +50,14 @@ func (c Collector) recovery(ctx context.Context, request inventory.RecoveryReque
 		}
 		listed, statuses = len(statuses), append(statuses, c.surveyNew(ctx, unlisted, statuses)...)
 	}
-	if request.Prune != nil {
-		cluster := cmp.Or(request.Prune.Cluster, c.ClusterID)
-		answer.Snapshots = slices.DeleteFunc(answer.Snapshots, func(s inventory.RecoverySnapshot) bool { return s.Cluster != cluster })
-		if !request.Prune.DryRun {
-			c.prune(ctx, answer.Snapshots)
-		}
+	if request.Prune != nil && !request.Prune.DryRun {
+		c.prune(ctx, answer.Snapshots)
 	}
 	return answer, statuses
+}
+
+func (c Collector) isWanted(s recovery.Snapshot, prune *inventory.Prune) bool {
+	return prune == nil || s.Expired && s.Cluster.Includes(cmp.Or(prune.Cluster, c.ClusterID))
 }
 
 // lookUp calls only the handle's backend, since another may be down.
@@ -76,7 +76,7 @@ func (c Collector) lookUp(ctx context.Context, text string) []inventory.Recovery
 	if err != nil || found == nil {
 		return nil
 	}
-	return []inventory.RecoverySnapshot{recoverySnapshotOf(*found, "")}
+	return []inventory.RecoverySnapshot{c.recoverySnapshotOf(*found, "")}
 }
 
 func (c Collector) surveyNew(ctx context.Context, locations []cloud.Location, known []backend.Status) []backend.Status {
@@ -126,12 +126,15 @@ func (c Collector) deleteExpired(ctx context.Context, text string) (locked bool,
 	return client.Delete(ctx, handle.ID)
 }
 
-func recoverySnapshotOf(s recovery.Snapshot, backend string) inventory.RecoverySnapshot {
+func (c Collector) recoverySnapshotOf(s recovery.Snapshot, backend string) inventory.RecoverySnapshot {
 	described := inventory.RecoverySnapshot{
-		Handle: s.Handle.String(), Backend: backend, Cluster: s.Cluster, Original: string(cmp.Or(s.CopyOf, s.Handle.ID)), IsCopy: s.CopyOf != "",
+		Handle: s.Handle.String(), Backend: backend, Cluster: s.Cluster.String(), Original: string(cmp.Or(s.CopyOf, s.Handle.ID)), IsCopy: s.CopyOf != "",
 		Volume: string(s.Source.ID), Time: cmp.Or(s.SourceTime, s.Started), SizeGiB: int32(s.Size), Encrypted: s.Encrypted,
 		Ready: s.Ready, Archived: s.Archived, Percent: s.Percent, Failure: snapshotOf(s.Snapshot, "").Failure,
 		Group: string(s.GroupID), GroupSize: s.GroupSize, Final: s.Final, Expires: s.Expires, PVC: s.PVC,
+	}
+	if c.ClusterID != "" && s.Cluster.Includes(c.ClusterID) { // Its tags may name other clusters too.
+		described.Cluster = c.ClusterID
 	}
 	if s.PVC != nil && !s.PVC.Released.IsZero() && s.PVC.Released.Before(described.Time) {
 		described.Time = s.PVC.Released

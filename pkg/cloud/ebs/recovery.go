@@ -39,7 +39,7 @@ func recoverable(s *resource.Snapshot, region string) *recovery.Snapshot {
 	}
 	r := &recovery.Snapshot{
 		Snapshot: s.Snapshot, Record: recovery.RecordOf(s.Tags, s.Source.ID), Tags: s.Tags,
-		Owner: cloud.Location{Account: s.Account, Region: region}, Cluster: s.Owner.String(),
+		Owner: cloud.Location{Account: s.Account, Region: region}, Cluster: s.Owner,
 		Final: strings.HasPrefix(s.Name, recovery.FinalName(s.Source.ID)),
 	}
 	if slices.Contains(s.GroupTags.Sources, s.Source.ID) {
