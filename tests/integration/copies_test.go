@@ -270,6 +270,25 @@ func TestDestinationThatIsDownDelaysOnlyTheCopyAndTheDeletion(t *testing.T) {
 	})
 }
 
+func TestRegionThatHasOnlyCopiesIsInNoList(t *testing.T) {
+	t.Parallel()
+	var started *settings
+	inWorld(t, sim.Config{}, func(w *world) {
+		w.pollSnapshot(w.Client, w.newSnapshotRequest("nightly", toFarRegion()))
+		collectorOf(started).Report(w.ctx(), inventory.Request{Recovery: &inventory.RecoveryRequest{Prune: &inventory.Prune{}}})
+		w.setRegionDown(farRegion, true)
+		if snapshots, err := w.ListSnapshots(w.ctx(), &csi.ListSnapshotsRequest{}); err != nil || len(snapshots.GetEntries()) != 1 || len(w.listed()) != 1 {
+			t.Errorf("listed %v, %v", snapshots, err)
+		}
+		w.setRegionDown(farRegion, false)
+		testutil.NoError(t, w.Create(w.ctx(), testbed.NewPVC("far", farZone)))
+		w.pollSnapshot(w.Client, &snapshotRequest{name: "next", source: w.created("other").ID, class: toFarRegion()})
+		if listed := w.listed(); len(listed) != 3 {
+			t.Errorf("once the region has a volume, listed %v", listed)
+		}
+	}, func(s *settings) { started = s })
+}
+
 func TestDestinationThatHangsHoldsUpOneCallAndNotEach(t *testing.T) {
 	t.Parallel()
 	inWorld(t, sim.Config{}, func(w *world) {

@@ -101,8 +101,12 @@ func (r *Registry) Modifications(ctx context.Context, at cloud.Location) (cloud.
 	return connection, nil
 }
 
-// connect returns the connection to a location, set to the current credentials.
+// connect returns the connection to a location, set to the current credentials. From then on All includes the location.
 func (r *Registry) connect(ctx context.Context, at cloud.Location) (*ebs.Connection, error) {
+	return r.connectFor(ctx, at, forVolumes)
+}
+
+func (r *Registry) connectFor(ctx context.Context, at cloud.Location, use purpose) (*ebs.Connection, error) {
 	t := r.table.Load()
 	b, err := r.owner(ctx, t, at)
 	if err == nil {
@@ -112,7 +116,7 @@ func (r *Registry) connect(ctx context.Context, at cloud.Location) (*ebs.Connect
 		return nil, err
 	}
 	unlisted := b.Name == "" && b.Region != r.HomeRegion()
-	return r.pool.get(at, unlisted, func(connection *ebs.Connection) *ebs.Connection {
+	return r.pool.get(at, unlisted, use, func(connection *ebs.Connection) *ebs.Connection {
 		isNew := connection == nil
 		if isNew {
 			connection = r.options.Identity.Connect(at, r.options.Tunings[strings.ToLower(b.Name)])

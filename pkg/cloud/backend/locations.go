@@ -20,12 +20,7 @@ func (r *Registry) All(ctx context.Context) ([]cloud.Location, error) {
 		}
 		all = append(all, at)
 	}
-	for at, connection := range r.pool.all() {
-		// A region that has never answered is probably mistyped.
-		if at.Account == "" && connection.Answered() {
-			all = append(all, at)
-		}
-	}
+	all = append(all, r.pool.regionsInUse()...)
 	if own := (cloud.Location{Region: r.HomeRegion()}); !slices.Contains(all, own) && !r.lacksOwnCredentials(ctx, t, own) {
 		all = append(all, own)
 	}

@@ -25,13 +25,23 @@ type pool struct {
 }
 
 type pooled struct {
-	connection *ebs.Connection
-	unlisted   bool
-	used       time.Time
+	connection     *ebs.Connection
+	unlisted       bool
+	used           time.Time
+	mayHaveVolumes bool
 }
 
+// purpose keeps a region that has only copies out of lists, which its outage would otherwise fail.
+type purpose int
+
+const (
+	forVolumes purpose = iota
+	forCopies
+	forStatus
+)
+
 // get returns a location's connection. prepare runs under the lock, and is given nil if it is to make one.
-func (p *pool) get(at cloud.Location, unlisted bool, prepare func(*ebs.Connection) *ebs.Connection) (*ebs.Connection, error) {
+func (p *pool) get(at cloud.Location, unlisted bool, use purpose, prepare func(*ebs.Connection) *ebs.Connection) (*ebs.Connection, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	entry, known := p.entries[at]
@@ -43,7 +53,7 @@ func (p *pool) get(at cloud.Location, unlisted bool, prepare func(*ebs.Connectio
 	if p.entries == nil {
 		p.entries = map[cloud.Location]pooled{}
 	}
-	entry = pooled{connection: prepare(entry.connection), unlisted: unlisted, used: time.Now()}
+	entry = pooled{connection: prepare(entry.connection), unlisted: unlisted, used: time.Now(), mayHaveVolumes: entry.mayHaveVolumes || use == forVolumes}
 	p.entries[at] = entry
 	return entry.connection, nil
 }
@@ -59,6 +69,19 @@ func (p *pool) makeRoom() bool {
 		return abandoned
 	})
 	return kept < maxUnlistedRegions
+}
+
+// regionsInUse returns those that the controller's own credentials have reached for volumes. One that has never
+// answered is probably mistyped.
+func (p *pool) regionsInUse() (regions []cloud.Location) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for at, entry := range p.entries {
+		if at.Account == "" && entry.mayHaveVolumes && entry.connection.Answered() {
+			regions = append(regions, at)
+		}
+	}
+	return regions
 }
 
 func (p *pool) all() map[cloud.Location]*ebs.Connection {

@@ -9,7 +9,7 @@ import (
 
 // Recovery returns a backend's client for copies and final snapshots. Its type is internal, and may change.
 func (r *Registry) Recovery(ctx context.Context, at cloud.Location) (recovery.Client, error) {
-	connection, err := r.connect(ctx, at)
+	connection, err := r.connectFor(ctx, at, forCopies)
 	if err != nil {
 		return nil, err
 	}

@@ -63,7 +63,7 @@ func (r *Registry) statusOf(ctx context.Context, b *backend) Status {
 	if s.Location, s.Err = r.locate(ctx, b); s.Err != nil {
 		return s
 	}
-	connection, err := r.connect(ctx, s.Location)
+	connection, err := r.connectFor(ctx, s.Location, forStatus)
 	if s.Err = err; err == nil {
 		s.Zones, s.Err = connection.Zones(ctx, isAvailabilityZone)
 	}
