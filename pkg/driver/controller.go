@@ -118,13 +118,13 @@ func (c *controller) ControllerGetCapabilities(context.Context, *csi.ControllerG
 }
 
 // volumeOwner finds the backend that owns a handle.
-func (c *controller) volumeOwner(ctx context.Context, volumeID string) (cloud.Volumes, cloud.VolumeID, error) {
+func (c *controller) volumeOwner(ctx context.Context, volumeID string) (cloud.Volumes, cloud.Handle, error) {
 	handle, err := cloud.ParseHandle(volumeID)
 	if err != nil {
-		return nil, "", err
+		return nil, handle, err
 	}
 	client, err := c.Backends.Volumes(ctx, handle.Location())
-	return client, handle.ID, err
+	return client, handle, err
 }
 
 func (c *controller) lockVolume(ctx context.Context, id cloud.VolumeID) (release func(), err error) {
@@ -132,26 +132,26 @@ func (c *controller) lockVolume(ctx context.Context, id cloud.VolumeID) (release
 }
 
 // withVolume runs work on the volume's backend, with the volume locked.
-func (c *controller) withVolume(ctx context.Context, volumeID string, work func(cloud.Volumes, cloud.VolumeID) error) error {
-	client, id, err := c.volumeOwner(ctx, volumeID)
+func (c *controller) withVolume(ctx context.Context, volumeID string, work func(cloud.Volumes, cloud.Handle) error) error {
+	client, handle, err := c.volumeOwner(ctx, volumeID)
 	if err != nil {
 		return err
 	}
-	release, err := c.lockVolume(ctx, id)
+	release, err := c.lockVolume(ctx, handle.ID)
 	if err != nil {
 		return err
 	}
 	defer release()
-	return work(client, id)
+	return work(client, handle)
 }
 
 // lookUp reads a volume without locking it.
 func (c *controller) lookUp(ctx context.Context, volumeID string) (cloud.Volumes, cloud.Volume, error) {
-	client, id, err := c.volumeOwner(ctx, volumeID)
+	client, handle, err := c.volumeOwner(ctx, volumeID)
 	if err != nil {
 		return nil, cloud.Volume{}, err
 	}
-	volume, err := client.GetVolume(ctx, id)
+	volume, err := client.GetVolume(ctx, handle.ID)
 	return client, volume, err
 }
 

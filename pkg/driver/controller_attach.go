@@ -53,9 +53,9 @@ func (c *controller) ControllerPublishVolume(ctx context.Context, request *csi.C
 func (c *controller) attach(
 	ctx context.Context, volumeID string, instance cloud.InstanceID, mode cloud.AttachMode,
 ) (client cloud.Volumes, volume cloud.Volume, err error) {
-	err = c.withVolume(ctx, volumeID, func(owner cloud.Volumes, id cloud.VolumeID) (err error) {
+	err = c.withVolume(ctx, volumeID, func(owner cloud.Volumes, handle cloud.Handle) (err error) {
 		client = owner
-		volume, err = owner.AttachVolume(ctx, id, instance, mode)
+		volume, err = owner.AttachVolume(ctx, handle.ID, instance, mode)
 		c.noteAttach(volume)
 		return err
 	})
@@ -87,8 +87,8 @@ func (c *controller) ControllerUnpublishVolume(ctx context.Context, request *csi
 		instance, err = cloud.ParseInstanceID(request.GetNodeId())
 	}
 	if err == nil && !isNodeLocal(request.GetVolumeId()) {
-		err = c.withVolume(ctx, request.GetVolumeId(), func(client cloud.Volumes, id cloud.VolumeID) error {
-			return client.DetachVolume(ctx, id, instance)
+		err = c.withVolume(ctx, request.GetVolumeId(), func(client cloud.Volumes, handle cloud.Handle) error {
+			return client.DetachVolume(ctx, handle.ID, instance)
 		})
 	}
 	return &csi.ControllerUnpublishVolumeResponse{}, ignoreNotFound(err)

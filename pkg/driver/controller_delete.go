@@ -12,13 +12,13 @@ func (c *controller) DeleteVolume(ctx context.Context, request *csi.DeleteVolume
 	if err := require("volume_id", request.GetVolumeId()); err != nil {
 		return nil, err
 	}
-	err := c.withVolume(ctx, request.GetVolumeId(), func(client cloud.Volumes, id cloud.VolumeID) error {
-		err := c.takeFinalSnapshot(ctx, request.GetVolumeId())
+	err := c.withVolume(ctx, request.GetVolumeId(), func(client cloud.Volumes, handle cloud.Handle) error {
+		err := c.takeFinalSnapshot(ctx, handle)
 		if err == nil {
-			err = client.DeleteVolume(ctx, id)
+			err = client.DeleteVolume(ctx, handle.ID)
 		}
 		if err == nil {
-			c.attached.Delete(id)
+			c.attached.Delete(handle.ID)
 		}
 		return err
 	})

@@ -55,11 +55,11 @@ func (c *controller) inspect(ctx context.Context, volumeID string) (cloud.Report
 	if err := require("volume_id", volumeID); err != nil {
 		return cloud.Report{}, err
 	}
-	client, id, err := c.volumeOwner(ctx, volumeID)
+	client, handle, err := c.volumeOwner(ctx, volumeID)
 	if err != nil {
 		return cloud.Report{}, err
 	}
-	return client.InspectVolume(ctx, id)
+	return client.InspectVolume(ctx, handle.ID)
 }
 
 // allVolumes includes more than the volumes with our tags, which a statically provisioned volume need not have:

@@ -37,8 +37,8 @@ func (c *controller) ControllerModifyVolume(ctx context.Context, request *csi.Co
 	if err != nil || len(a.untag)+len(tags) == 0 {
 		return &csi.ControllerModifyVolumeResponse{}, err
 	}
-	err = c.withVolume(ctx, request.GetVolumeId(), func(client cloud.Volumes, id cloud.VolumeID) error {
-		return client.TagVolume(ctx, id, a.untag, tags)
+	err = c.withVolume(ctx, request.GetVolumeId(), func(client cloud.Volumes, handle cloud.Handle) error {
+		return client.TagVolume(ctx, handle.ID, a.untag, tags)
 	})
 	if errors.Is(err, cloud.ErrInvalid) {
 		err = cause.Errorf(cloud.ErrPrecondition, "the volume has its new type and performance, but: %v", err)

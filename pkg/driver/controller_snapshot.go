@@ -62,23 +62,26 @@ func (c *controller) DeleteSnapshot(ctx context.Context, request *csi.DeleteSnap
 	if err := require("snapshot_id", request.GetSnapshotId()); err != nil {
 		return nil, err
 	}
-	client, id, err := c.snapshotOwner(ctx, request.GetSnapshotId())
+	handle, err := cloud.ParseSnapshotHandle(request.GetSnapshotId())
 	if err != nil {
 		return &csi.DeleteSnapshotResponse{}, ignoreNotFound(err)
 	}
-	release, err := c.locks.take(ctx, snapshotLock(id))
+	client, err := c.Backends.Snapshots(ctx, handle.Location())
+	if err != nil {
+		return &csi.DeleteSnapshotResponse{}, ignoreNotFound(err)
+	}
+	release, err := c.locks.take(ctx, snapshotLock(handle.ID))
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	if err := c.checkNotGroupMember(ctx, client, id); err != nil {
+	if err := c.checkNotGroupMember(ctx, client, handle.ID); err != nil {
 		return nil, err
 	}
-	handle, _ := cloud.ParseSnapshotHandle(request.GetSnapshotId()) // It has been parsed before.
 	if err := c.deleteCopies(ctx, handle); err != nil {
 		return nil, err
 	}
-	return &csi.DeleteSnapshotResponse{}, client.DeleteSnapshot(ctx, id)
+	return &csi.DeleteSnapshotResponse{}, client.DeleteSnapshot(ctx, handle.ID)
 }
 
 func (c *controller) GetSnapshot(ctx context.Context, request *csi.GetSnapshotRequest) (*csi.GetSnapshotResponse, error) {
@@ -112,15 +115,6 @@ func (c *controller) getSnapshot(ctx context.Context, handle cloud.SnapshotHandl
 		return cloud.Snapshot{}, err
 	}
 	return client.GetSnapshot(ctx, handle.ID)
-}
-
-func (c *controller) snapshotOwner(ctx context.Context, snapshotID string) (cloud.Snapshots, cloud.SnapshotID, error) {
-	handle, err := cloud.ParseSnapshotHandle(snapshotID)
-	if err != nil {
-		return nil, "", err
-	}
-	client, err := c.Backends.Snapshots(ctx, handle.Location())
-	return client, handle.ID, err
 }
 
 // snapshotReply names the group only if group snapshots are enabled: a caller never deletes a group's member

@@ -44,11 +44,10 @@ func (c *controller) noteAttach(volume cloud.Volume) {
 }
 
 // takeFinalSnapshot returns nil once the volume may be deleted.
-func (c *controller) takeFinalSnapshot(ctx context.Context, volumeID string) error {
+func (c *controller) takeFinalSnapshot(ctx context.Context, handle cloud.Handle) error {
 	if c.recovery == nil {
 		return nil
 	}
-	handle, _ := cloud.ParseHandle(volumeID) // It has been parsed before.
 	client, err := c.recovery.Recovery(ctx, handle.Location())
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ func (g *groupController) CreateVolumeGroupSnapshot(
 	if err != nil {
 		return nil, err
 	}
-	client, sources, err := g.sourcesOwner(ctx, request.GetSourceVolumeIds())
+	client, at, sources, err := g.sourcesOwner(ctx, request.GetSourceVolumeIds())
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +53,7 @@ func (g *groupController) CreateVolumeGroupSnapshot(
 	}
 	defer release()
 
-	first, _ := cloud.ParseHandle(request.GetSourceVolumeIds()[0]) // It has been parsed before.
-	each.MoreTags = g.c.recoveryTags(first.Location(), sources, true, class.copies)
+	each.MoreTags = g.c.recoveryTags(at, sources, true, class.copies)
 	group, err := client.CreateGroup(ctx, cloud.GroupSpec{Each: each, Sources: sources})
 	g.c.handover.noteSnapshot()
 	if err != nil {
@@ -71,33 +70,33 @@ func (g *groupController) CreateVolumeGroupSnapshot(
 }
 
 // sourcesOwner finds the one backend that owns the volumes, and sorts their ids.
-func (g *groupController) sourcesOwner(ctx context.Context, volumeIDs []string) (owner cloud.Snapshots, sources []cloud.VolumeID, err error) {
+func (g *groupController) sourcesOwner(ctx context.Context, volumeIDs []string) (owner cloud.Snapshots, at cloud.Location, sources []cloud.VolumeID, err error) {
 	if len(volumeIDs) > maxGroupMembers {
-		return nil, nil, cause.Errorf(cloud.ErrPrecondition, "the group has %d volumes, and EC2 snapshots up to %d together: split it", len(volumeIDs), maxGroupMembers)
+		return nil, at, nil, cause.Errorf(cloud.ErrPrecondition, "the group has %d volumes, and EC2 snapshots up to %d together: split it", len(volumeIDs), maxGroupMembers)
 	}
 	if len(volumeIDs) == 0 {
-		return nil, nil, missing("source_volume_ids")
+		return nil, at, nil, missing("source_volume_ids")
 	}
 	for _, text := range volumeIDs {
 		handle, err := cloud.ParseHandle(text)
 		if err := cmp.Or(require("each of source_volume_ids", text), err); err != nil {
-			return nil, nil, err
+			return nil, at, nil, err
 		}
 		// Clients are compared, not locations: a handle may include the controller's own region.
 		client, err := g.c.Backends.Snapshots(ctx, handle.Location())
 		switch {
 		case err != nil:
-			return nil, nil, err
+			return nil, at, nil, err
 		case owner != nil && client != owner:
-			return nil, nil, cause.Errorf(cloud.ErrPrecondition, "volumes %s and %s are in different regions or accounts, "+
+			return nil, at, nil, cause.Errorf(cloud.ErrPrecondition, "volumes %s and %s are in different regions or accounts, "+
 				"and EC2 can snapshot volumes together only while one instance has them all: make a group for each", volumeIDs[0], handle)
 		case slices.Contains(sources, handle.ID):
-			return nil, nil, invalid("source_volume_ids has %s twice: name each volume once", handle)
+			return nil, at, nil, invalid("source_volume_ids has %s twice: name each volume once", handle)
 		}
-		owner, sources = client, append(sources, handle.ID)
+		owner, at, sources = client, handle.Location(), append(sources, handle.ID)
 	}
 	slices.Sort(sources)
-	return owner, sources, nil
+	return owner, at, sources, nil
 }
 
 func (g *groupController) GetVolumeGroupSnapshot(ctx context.Context, request *csi.GetVolumeGroupSnapshotRequest) (*csi.GetVolumeGroupSnapshotResponse, error) {

@@ -3,6 +3,7 @@ package ebs
 import (
 	"context"
 	"errors"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/batch"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/recent"
+	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/resource"
 )
 
 // GetVolume implements cloud.Volumes.
@@ -41,18 +43,21 @@ func (c *Connection) getVolumes(ctx context.Context, ids []cloud.VolumeID) ([]re
 // it, or ErrNotFound. It waits for a volume that is too new to show.
 func (c *Connection) pollVolume(ctx context.Context, id cloud.VolumeID) func() (recent.Volume, error) {
 	next := c.read.volume.Poll(ctx, id)
-	return func() (recent.Volume, error) {
-		for {
-			read, err := next()
-			if err != nil {
-				return recent.Volume{}, lookupError(err, "volume "+string(id))
-			}
-			if v := c.recent.Volume(read); !v.Gone() {
-				return v, nil
-			}
-			if read.Value != nil || !c.recent.IsVolumeTooNew(id, read.Began) {
-				return recent.Volume{}, c.missingVolume(id)
-			}
+	return func() (recent.Volume, error) { return c.awaitVolume(id, next, c.recent.IsVolumeTooNew) }
+}
+
+// awaitVolume skips the reads that lack the volume, as long as they may have missed it.
+func (c *Connection) awaitVolume(id cloud.VolumeID, next batch.Next[*resource.Volume], mayMiss func(cloud.VolumeID, time.Time) bool) (recent.Volume, error) {
+	for {
+		read, err := next()
+		if err != nil {
+			return recent.Volume{}, lookupError(err, "volume "+string(id))
+		}
+		if v := c.recent.Volume(read); !v.Gone() {
+			return v, nil
+		}
+		if read.Value != nil || !mayMiss(id, read.Began) {
+			return recent.Volume{}, c.missingVolume(id)
 		}
 	}
 }

@@ -44,8 +44,11 @@ func (r recoveryClient) Copy(ctx context.Context, source *recovery.Snapshot, spe
 	var offered recent.Window
 	for failures := 1; ; failures++ {
 		copies, err := r.readCopies(ctx, r.read.copiesOf, id, isUsable)
-		if err != nil || len(copies) > 0 {
-			return r.judgeCopies(ctx, source, spec, copies, err)
+		if err != nil {
+			return false, err
+		}
+		if len(copies) > 0 {
+			return r.judgeCopies(ctx, source, spec, copies)
 		}
 		// A copy is incremental only if the volume's last one is complete.
 		earlier, err := r.readCopies(ctx, r.read.copiesFrom, volume.String(), isPending)
@@ -99,10 +102,7 @@ func (r recoveryClient) readCopies(
 	}
 }
 
-func (r recoveryClient) judgeCopies(ctx context.Context, source *recovery.Snapshot, spec recovery.CopySpec, copies []*resource.Snapshot, err error) (complete bool, _ error) {
-	if err != nil {
-		return false, err
-	}
+func (r recoveryClient) judgeCopies(ctx context.Context, source *recovery.Snapshot, spec recovery.CopySpec, copies []*resource.Snapshot) (complete bool, _ error) {
 	switch best := bestCopy(copies); {
 	case best.Failed:
 		advice := "a retry makes another"

@@ -17,18 +17,13 @@ import (
 const finalSnapshotMaxAge = 2 * time.Hour
 
 func (r recoveryClient) GetVolume(ctx context.Context, id cloud.VolumeID) (cloud.Volume, error) {
-	for next := r.read.volume.Poll(ctx, id); ; {
-		read, err := next()
-		if err != nil {
-			return cloud.Volume{}, lookupError(err, "volume "+string(id))
-		}
-		if v := r.recent.Volume(read); !v.Gone() {
-			return v.Export(), nil
-		}
-		if read.Value != nil || r.recent.IsVolumeDeleted(id) || !r.recent.IsVolumeTooNew(id, read.Began) && !r.recent.JustStarted(read.Began) {
-			return cloud.Volume{}, r.missingVolume(id)
-		}
+	v, err := r.awaitVolume(id, r.read.volume.Poll(ctx, id), func(id cloud.VolumeID, t time.Time) bool {
+		return r.recent.IsVolumeTooNew(id, t) || r.recent.JustStarted(t) && !r.recent.IsVolumeDeleted(id)
+	})
+	if err != nil {
+		return cloud.Volume{}, err
 	}
+	return v.Export(), nil
 }
 
 // TakeFinal follows a snapshot that is too old with another, which is incremental, and named after it. The old one
