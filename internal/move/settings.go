@@ -7,14 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/inventory"
 	"github.com/zonal-csi/zonal/internal/recovery"
-)
-
-const (
-	nameTag      = "CSIVolumeName"
-	ratioTag     = "ebs.csi.aws.com/IOPSPerGb"
-	keepRatioTag = "ebs.csi.aws.com/AllowAutoIOPSIncreaseOnModify"
 )
 
 // settingsOf describes the type, size, performance and encryption, which the old and new volumes must share.
@@ -56,7 +51,7 @@ func parametersFor(v inventory.Volume) (parameters map[string]string, lost []str
 	if v.Type == "gp3" {
 		parameters["throughput"] = fmt.Sprint(v.Throughput)
 	}
-	ratio, _ := strconv.ParseInt(v.Tags[ratioTag], 10, 32)
+	ratio, _ := strconv.ParseInt(v.Tags[ec2tag.IOPSPerGB], 10, 32)
 	switch minimum := minIOPS(v); {
 	case minimum == 0:
 	case ratio > 0 && max(minimum, ratio*int64(v.SizeGiB)) == int64(v.IOPS):
@@ -65,9 +60,9 @@ func parametersFor(v inventory.Volume) (parameters map[string]string, lost []str
 		parameters["iops"] = fmt.Sprint(v.IOPS)
 	}
 	if ratio > 0 && parameters["iopsPerGB"] == "" {
-		lost = append(lost, ratioTag)
+		lost = append(lost, ec2tag.IOPSPerGB)
 	}
-	if keep, ok := v.Tags[keepRatioTag]; ok {
+	if keep, ok := v.Tags[ec2tag.KeepIOPSPerGB]; ok {
 		parameters["allowAutoIOPSIncreaseOnModify"] = keep
 	}
 	if retention := v.Tags[recovery.FinalSnapshotTag]; retention != "" {
@@ -87,14 +82,12 @@ func parametersFor(v inventory.Volume) (parameters map[string]string, lost []str
 
 // isDriverTag tells whether the driver sets a tag on the new volume by itself.
 func isDriverTag(v inventory.Volume, key string) bool {
-	return key == nameTag || key == "Name" && strings.HasSuffix(v.Tags[key], "-dynamic-"+v.Tags[nameTag]) ||
-		hasPrefix(key, "ebs.csi.aws.com/", "kubernetes.io/created-for/") || hasPrefix(key, "kubernetes.io/cluster/") && v.Tags[key] == "owned"
+	return key == ec2tag.VolumeName || key == "Name" && strings.HasSuffix(v.Tags[key], "-dynamic-"+v.Tags[ec2tag.VolumeName]) ||
+		hasPrefix(key, ec2tag.Prefix, ec2tag.CreatedForPrefix) || hasPrefix(key, "kubernetes.io/cluster/") && v.Tags[key] == "owned"
 }
 
 func copiable(v inventory.Volume, key string) bool {
-	reserved := hasPrefix(strings.ToLower(key), "kubernetes.io", "ebs.csi.aws.com/", "aws:") ||
-		strings.EqualFold(key, nameTag) || strings.EqualFold(key, "CSIVolumeSnapshotName")
-	return !reserved && !isDriverTag(v, key) && !strings.Contains(key, "=") && key == strings.TrimSpace(key)
+	return !ec2tag.IsReserved(key) && !isDriverTag(v, key) && !strings.Contains(key, "=") && key == strings.TrimSpace(key)
 }
 
 func hasPrefix(text string, prefixes ...string) bool {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/inventory"
 )
 
@@ -24,13 +25,13 @@ func TestParametersComeFromTheVolumeAsItIsNow(t *testing.T) {
 			want:   map[string]string{"type": "gp2", "encrypted": "false"},
 		},
 		"a ratio that still holds": {
-			volume: inventory.Volume{Type: "io2", SizeGiB: 10, IOPS: 500, Tags: map[string]string{ratioTag: "50"}},
+			volume: inventory.Volume{Type: "io2", SizeGiB: 10, IOPS: 500, Tags: map[string]string{ec2tag.IOPSPerGB: "50"}},
 			want:   map[string]string{"type": "io2", "encrypted": "false", "iopsPerGB": "50", "allowAutoIOPSPerGBIncrease": "true"},
 		},
 		"a ratio that a modification has overtaken": {
-			volume: inventory.Volume{Type: "io2", SizeGiB: 10, IOPS: 900, Tags: map[string]string{ratioTag: "50"}},
+			volume: inventory.Volume{Type: "io2", SizeGiB: 10, IOPS: 900, Tags: map[string]string{ec2tag.IOPSPerGB: "50"}},
 			want:   map[string]string{"type": "io2", "encrypted": "false", "iops": "900"},
-			lost:   []string{ratioTag},
+			lost:   []string{ec2tag.IOPSPerGB},
 		},
 		"tags stay text, and the driver's are left to it": {
 			volume: inventory.Volume{Type: "st1", Tags: map[string]string{

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -14,7 +15,7 @@ const (
 	// ClusterTagPrefix is followed by the id, and has the value Owned.
 	ClusterTagPrefix = "kubernetes.io/cluster/"
 	Owned            = "owned"
-	ClusterNameTag   = "ebs.csi.aws.com/cluster-name"
+	ClusterNameTag   = ec2tag.Prefix + "cluster-name"
 	// LegacyTag is not reserved, so users set it too. It counts only where the others are absent.
 	LegacyTag = "KubernetesCluster"
 )

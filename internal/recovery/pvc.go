@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -55,7 +56,7 @@ func (p PVC) Tags(member cloud.VolumeID) (tags []cloud.Tag) {
 		}
 	}
 	for text := strings.Join(words, " "); text != ""; {
-		end := min(len(text), maxTagValueLength)
+		end := min(len(text), ec2tag.MaxValueLength)
 		for end < len(text) && (text[end-1] == ' ' || text[end] == ' ') { // AWS may trim a value.
 			end--
 		}
@@ -71,8 +72,8 @@ func pvcKey(member cloud.VolumeID, part int) string {
 // pvcOf returns nil if the tags name no PVC.
 func pvcOf(tags []cloud.Tag, member cloud.VolumeID) *PVC {
 	var text strings.Builder
-	for part := 0; TagValue(tags, pvcKey(member, part)) != ""; part++ {
-		text.WriteString(TagValue(tags, pvcKey(member, part)))
+	for part := 0; ec2tag.Value(tags, pvcKey(member, part)) != ""; part++ {
+		text.WriteString(ec2tag.Value(tags, pvcKey(member, part)))
 	}
 	var p PVC
 	var accessModes, released string

@@ -10,30 +10,26 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
 const (
-	prefix = "ebs.csi.aws.com/"
-	// DriverTag is on all that the driver creates.
-	DriverTag = prefix + "cluster"
-	pvcTag    = prefix + "pvc"
+	pvcTag = ec2tag.Prefix + "pvc"
 	// CopyToTag lists the backends that a snapshot is copied to, since DeleteSnapshot does not get the class.
-	CopyToTag = prefix + "copy-to"
+	CopyToTag = ec2tag.Prefix + "copy-to"
 	// CopyOfTag is on a copy, for which EC2 itself names no source.
-	CopyOfTag = prefix + "copy-of"
+	CopyOfTag = ec2tag.Prefix + "copy-of"
 	// SourceVolumeTag and the next are on a copy too.
-	SourceVolumeTag = prefix + "source-volume"
-	sourceTimeTag   = prefix + "source-time"
+	SourceVolumeTag = ec2tag.Prefix + "source-volume"
+	sourceTimeTag   = ec2tag.Prefix + "source-time"
 	// RetentionTag is how long after its completion a snapshot that no orchestrator knows of may be deleted.
-	RetentionTag = prefix + "retention"
+	RetentionTag = ec2tag.Prefix + "retention"
 
 	// FinalSnapshotTag is on a volume. It is the retention of the snapshot to take before the volume is deleted.
-	FinalSnapshotTag = prefix + "final-snapshot-retention"
+	FinalSnapshotTag = ec2tag.Prefix + "final-snapshot-retention"
 	// RestoredFromTag is on a volume that was restored from a copy. It names the snapshot that was asked for.
-	RestoredFromTag = prefix + "restored-from"
-
-	maxTagValueLength = 256
+	RestoredFromTag = ec2tag.Prefix + "restored-from"
 )
 
 // Record is what a snapshot's tags say.
@@ -50,30 +46,20 @@ type Record struct {
 
 // RecordOf reads a snapshot's tags. volume is the one that it, or its source, was taken of.
 func RecordOf(tags []cloud.Tag, volume cloud.VolumeID) (r Record) {
-	if r.CopyOf = cloud.SnapshotID(TagValue(tags, CopyOfTag)); r.CopyOf == "" && volume == DummyVolume {
+	if r.CopyOf = cloud.SnapshotID(ec2tag.Value(tags, CopyOfTag)); r.CopyOf == "" && volume == DummyVolume {
 		return r // Another program's copy can have its source's tags, but they are not about the copy.
 	}
-	r.SourceTime, _ = time.Parse(time.RFC3339, TagValue(tags, sourceTimeTag)) // Only a copy has it.
-	for word := range strings.FieldsSeq(TagValue(tags, CopyToTag)) {
+	r.SourceTime, _ = time.Parse(time.RFC3339, ec2tag.Value(tags, sourceTimeTag)) // Only a copy has it.
+	for word := range strings.FieldsSeq(ec2tag.Value(tags, CopyToTag)) {
 		if handle, err := cloud.ParseHandle(word + "/" + string(DummyVolume)); err == nil {
 			r.CopyTo = append(r.CopyTo, handle.Location())
 		}
 	}
-	if retention, err := ParseRetention(TagValue(tags, RetentionTag)); err == nil {
+	if retention, err := ParseRetention(ec2tag.Value(tags, RetentionTag)); err == nil {
 		r.Retention = &retention
 	}
 	r.PVC = cmp.Or(pvcOf(tags, volume), pvcOf(tags, ""))
 	return r
-}
-
-// TagValue returns "" if there is no such tag.
-func TagValue(tags []cloud.Tag, key string) string {
-	for _, tag := range tags {
-		if tag.Key == key {
-			return tag.Value
-		}
-	}
-	return ""
 }
 
 // DummyVolume is what EC2 has been seen to give as the volume of a copy. AWS only says that it is arbitrary.

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -37,7 +38,7 @@ func TestRecordOfAnyLengthSurvivesTrimmedTags(t *testing.T) {
 		want := PVC{Namespace: "db", Name: strings.Repeat("n", length), StorageClass: strings.Repeat("c", 253), Filesystem: "xfs"}
 		tags := want.Tags("")
 		for i, tag := range tags {
-			if tags[i].Value = strings.TrimSpace(tag.Value); len(tag.Value) > maxTagValueLength {
+			if tags[i].Value = strings.TrimSpace(tag.Value); len(tag.Value) > ec2tag.MaxValueLength {
 				t.Fatalf("too long: %v", tag)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -86,8 +87,8 @@ func (a attributes) shapeFor(v cloud.Volume, size cloud.GiB) (wanted cloud.Shape
 func (a attributes) ratioFor(v cloud.Volume) int32 {
 	tags := tagSet(slices.Clone(v.Tags))
 	tags.set(a.ratioTags()...)
-	keep, _ := strconv.ParseBool(tags.get(keepRatioTag))
-	ratio, err := parseCount(tags.get(ratioTag))
+	keep, _ := strconv.ParseBool(tags.get(ec2tag.KeepIOPSPerGB))
+	ratio, err := parseCount(tags.get(ec2tag.IOPSPerGB))
 	if err != nil || !keep {
 		return 0
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/ownership"
-	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -85,7 +85,7 @@ func (c *controller) allVolumes(ctx context.Context) ([]cloud.Report, error) {
 
 // OwnVolumes matches this cluster's volumes, by the tags that aws-ebs-csi-driver sets too.
 func (c ControllerConfig) OwnVolumes() cloud.VolumeQuery {
-	query := cloud.VolumeQuery{Driver: cloud.Tag{Key: recovery.DriverTag, Value: "true"}, NoCluster: c.ClusterID == ""}
+	query := cloud.VolumeQuery{Driver: cloud.Tag{Key: ec2tag.Driver, Value: "true"}, NoCluster: c.ClusterID == ""}
 	if c.ClusterID != "" {
 		query.Cluster = cloud.Tag{Key: ownership.ClusterTagPrefix + c.ClusterID, Value: ownership.Owned}
 	}

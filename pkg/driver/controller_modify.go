@@ -10,6 +10,7 @@ import (
 	"github.com/container-storage-interface/spec/lib/go/csi"
 
 	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/mounter"
 )
@@ -50,8 +51,8 @@ func checkTagCount(volume cloud.Volume, remove []string, set tagSet) error {
 	after := tagSet(slices.DeleteFunc(slices.Clone(volume.Tags), func(tag cloud.Tag) bool {
 		return slices.Contains(remove, tag.Key) || strings.HasPrefix(tag.Key, "aws:") // EC2 does not count its own.
 	}))
-	if after.set(set...); len(after) > maxTags {
-		return invalid("volume %s would have %d tags, and EC2 takes %d: remove some with tagDeletion", volume.Handle, len(after), maxTags)
+	if after.set(set...); len(after) > ec2tag.MaxPerResource {
+		return invalid("volume %s would have %d tags, and EC2 takes %d: remove some with tagDeletion", volume.Handle, len(after), ec2tag.MaxPerResource)
 	}
 	return nil
 }

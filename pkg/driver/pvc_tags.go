@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -95,15 +96,15 @@ func (c *controller) withPVCTags(ctx context.Context, tags tagSet, pvc pvcNames)
 	// IAM compares keys without regard to case, so a key that differs only in case also counts as taken.
 	taken := map[string]bool{}
 	for _, tag := range tags {
-		taken[foldKey(tag.Key)] = true
+		taken[ec2tag.Fold(tag.Key)] = true
 	}
 	for _, tag := range slices.Concat(c.ClaimTags.Annotations.pick(annotations), c.ClaimTags.Labels.pick(labels)) {
-		if taken[foldKey(tag.Key)] {
+		if taken[ec2tag.Fold(tag.Key)] {
 			continue
 		}
 		switch err := checkUserTag(tag); {
 		case err == nil:
-			tags, taken[foldKey(tag.Key)] = append(tags, tag), true
+			tags, taken[ec2tag.Fold(tag.Key)] = append(tags, tag), true
 		case c.SkipInvalidTags:
 			klog.InfoS("Skipping an invalid tag", "reason", err.Error())
 		default:

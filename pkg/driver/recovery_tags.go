@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
@@ -27,7 +28,7 @@ func (c *controller) recoveryTags(at cloud.Location, volumes []cloud.VolumeID, i
 	return func(ctx context.Context, room int) (tags []cloud.Tag, _ error) {
 		if copies.isWanted() {
 			if room -= tagsForCopies; room < 0 {
-				return nil, invalid("a copy would have %d tags, the driver's own included, and EC2 takes %d: remove some", maxTags-room, maxTags)
+				return nil, invalid("a copy would have %d tags, the driver's own included, and EC2 takes %d: remove some", ec2tag.MaxPerResource-room, ec2tag.MaxPerResource)
 			}
 			destinations, err := c.destinations(ctx, at, copies)
 			if err != nil {
@@ -69,9 +70,9 @@ func ifThereIsRoom(record []cloud.Tag, room int) []cloud.Tag {
 func (c *controller) pvcOf(ctx context.Context, id cloud.VolumeID, tags tagSet, deleting bool) (_ recovery.PVC, err error) {
 	if c.FindPVC != nil {
 		var pvc *recovery.PVC
-		if pvc, err = c.FindPVC(ctx, recovery.PVQuery{Volume: id, LikelyName: cmp.Or(tags.get(pvNameTag), tags.get(volumeNameTag)), Deleting: deleting}); pvc != nil {
+		if pvc, err = c.FindPVC(ctx, recovery.PVQuery{Volume: id, LikelyName: cmp.Or(tags.get(ec2tag.PVName), tags.get(ec2tag.VolumeName)), Deleting: deleting}); pvc != nil {
 			return *pvc, nil
 		}
 	}
-	return recovery.PVC{Namespace: tags.get(pvcNamespaceTag), Name: tags.get(pvcNameTag)}, err
+	return recovery.PVC{Namespace: tags.get(ec2tag.PVCNamespace), Name: tags.get(ec2tag.PVCName)}, err
 }

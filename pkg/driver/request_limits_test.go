@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/testutil/testbed"
 	"github.com/zonal-csi/zonal/pkg/mounter"
 )
@@ -121,7 +122,7 @@ func TestTemplateThatWouldRunAwayIsRejectedByTheLimitsName(t *testing.T) {
 
 func TestGroupWithTooManyTagsIsRejected(t *testing.T) {
 	class := parameters{}
-	for key, name := range numbered(maxTags, "tagSpecification_", "key") {
+	for key, name := range numbered(ec2tag.MaxPerResource, "tagSpecification_", "key") {
 		class[key] = name + "=v"
 	}
 	_, _, err := tagging(t, "", false).memberSpec("group", class)

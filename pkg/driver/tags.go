@@ -11,31 +11,9 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/ownership"
-	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
-)
-
-// EC2's limits. Lengths are in characters. A volume's name is a tag too.
-const (
-	maxTagKeyLength   = 128
-	maxTagValueLength = 256
-	maxTags           = 50
-)
-
-// These record a class's iopsPerGB, for later expansions. Like every key here, they are the same under any
-// driver name, since IAM policies and other drivers depend on them.
-const (
-	ratioTag     = DefaultName + "/IOPSPerGb"
-	keepRatioTag = DefaultName + "/AllowAutoIOPSIncreaseOnModify"
-)
-
-// These say what a volume was created for.
-const (
-	volumeNameTag   = "CSIVolumeName"
-	pvcNameTag      = "kubernetes.io/created-for/pvc/name"
-	pvcNamespaceTag = "kubernetes.io/created-for/pvc/namespace"
-	pvNameTag       = "kubernetes.io/created-for/pv/name"
 )
 
 // tagSet holds one value for a key: the last that was set.
@@ -57,33 +35,27 @@ func (t *tagSet) setIfGiven(key, value string) {
 	}
 }
 
-func (t tagSet) get(key string) string { return recovery.TagValue(t, key) }
+func (t tagSet) get(key string) string { return ec2tag.Value(t, key) }
 
 // checkNew leaves room for the name tag, which the cloud adds.
 func (t tagSet) checkNew() error {
-	if len(t) >= maxTags {
-		return invalid("there would be %d tags, the driver's own included, and EC2 takes %d: remove some", len(t)+1, maxTags)
+	if len(t) >= ec2tag.MaxPerResource {
+		return invalid("there would be %d tags, the driver's own included, and EC2 takes %d: remove some", len(t)+1, ec2tag.MaxPerResource)
 	}
 	for _, tag := range t {
-		if utf8.RuneCountInString(tag.Value) > maxTagValueLength {
-			return invalid("the value of tag %s is longer than EC2's limit of %d characters: use a shorter name", tag.Key, maxTagValueLength)
+		if utf8.RuneCountInString(tag.Value) > ec2tag.MaxValueLength {
+			return invalid("the value of tag %s is longer than EC2's limit of %d characters: use a shorter name", tag.Key, ec2tag.MaxValueLength)
 		}
 	}
 	return nil
 }
 
-// foldKey ignores case, as IAM does when it compares tag keys. Converting to upper case first handles letters,
-// such as ſ, that have two lower-case forms.
-func foldKey(key string) string { return strings.ToLower(strings.ToUpper(key)) }
-
 // checkUserKey validates the key of every tag that a user sets or deletes.
 func checkUserKey(key string) error {
-	folded := foldKey(key)
 	switch {
-	case key == "" || utf8.RuneCountInString(key) > maxTagKeyLength || hasControlCharacter(key) || !utf8.ValidString(key):
-		return fmt.Errorf("tag key %.140q must be 1 to %d characters, with no control character", key, maxTagKeyLength)
-	case folded == "csivolumename", folded == "csivolumesnapshotname",
-		strings.HasPrefix(folded, "kubernetes.io"), strings.HasPrefix(folded, DefaultName+"/"), strings.HasPrefix(folded, "aws:"):
+	case key == "" || utf8.RuneCountInString(key) > ec2tag.MaxKeyLength || hasControlCharacter(key) || !utf8.ValidString(key):
+		return fmt.Errorf("tag key %.140q must be 1 to %d characters, with no control character", key, ec2tag.MaxKeyLength)
+	case ec2tag.IsReserved(key):
 		return fmt.Errorf("tag key %q is reserved: use another", key)
 	}
 	return nil
@@ -93,8 +65,8 @@ func checkUserKey(key string) error {
 func breaksXML(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune("\t\n\r", r) }
 
 func checkUserTag(tag cloud.Tag) error {
-	if utf8.RuneCountInString(tag.Value) > maxTagValueLength || strings.ContainsFunc(tag.Value, breaksXML) || !utf8.ValidString(tag.Value) {
-		return fmt.Errorf("the value of tag %.128q must be text of up to %d characters, with no control character but tabs and line breaks", tag.Key, maxTagValueLength)
+	if utf8.RuneCountInString(tag.Value) > ec2tag.MaxValueLength || strings.ContainsFunc(tag.Value, breaksXML) || !utf8.ValidString(tag.Value) {
+		return fmt.Errorf("the value of tag %.128q must be text of up to %d characters, with no control character but tabs and line breaks", tag.Key, ec2tag.MaxValueLength)
 	}
 	return checkUserKey(tag.Key)
 }
@@ -200,7 +172,7 @@ func (s *snapshotTagging) parameters() []parameter {
 
 // ownerTags identify the driver and the cluster that own a volume or snapshot.
 func (c *controller) ownerTags(name string) (tags tagSet) {
-	tags.setIfGiven(recovery.DriverTag, "true")
+	tags.setIfGiven(ec2tag.Driver, "true")
 	if c.ClusterID != "" {
 		tags.setIfGiven(ownership.ClusterTagPrefix+c.ClusterID, ownership.Owned)
 		tags.setIfGiven("Name", c.ClusterID+"-dynamic-"+name)
@@ -214,9 +186,9 @@ func (c *controller) volumeTags(name string, class volumeClass) ([]cloud.Tag, er
 	names := class.tagging.names
 	tags := c.ownerTags(name)
 	tags.setIfGiven(ownership.LegacyTag, c.ClusterID)
-	tags.setIfGiven(pvcNameTag, names.PVCName)
-	tags.setIfGiven(pvcNamespaceTag, names.PVCNamespace)
-	tags.setIfGiven(pvNameTag, names.PVName)
+	tags.setIfGiven(ec2tag.PVCName, names.PVCName)
+	tags.setIfGiven(ec2tag.PVCNamespace, names.PVCNamespace)
+	tags.setIfGiven(ec2tag.PVName, names.PVName)
 	final, unsupported := c.finalSnapshotTags(class)
 	given, err := slices.Concat(class.tagging.templates, c.ExtraTags.templates).render(templateRunner(names), c.SkipInvalidTags)
 	if err := cmp.Or(unsupported, err); err != nil {
@@ -228,10 +200,10 @@ func (c *controller) volumeTags(name string, class volumeClass) ([]cloud.Tag, er
 
 func (c volumeClass) ratioTags() (tags tagSet) {
 	if c.iopsPerGiB > 0 {
-		tags.setIfGiven(ratioTag, strconv.Itoa(int(c.iopsPerGiB)))
+		tags.setIfGiven(ec2tag.IOPSPerGB, strconv.Itoa(int(c.iopsPerGiB)))
 	}
 	if c.keepRatio != nil {
-		tags.setIfGiven(keepRatioTag, strconv.FormatBool(*c.keepRatio))
+		tags.setIfGiven(ec2tag.KeepIOPSPerGB, strconv.FormatBool(*c.keepRatio))
 	}
 	return tags
 }

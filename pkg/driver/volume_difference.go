@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
@@ -29,7 +30,7 @@ func (s source) difference(v cloud.Volume) string {
 		return fmt.Sprintf("it is not a clone of %s", s.volume)
 	case v.CloneOf != "" || v.Snapshot == s.snapshot.ID: // A clone may show its source's snapshot.
 		return ""
-	case s.snapshot.ID != "" && recovery.TagValue(v.Tags, recovery.RestoredFromTag) == string(s.snapshot.ID):
+	case s.snapshot.ID != "" && ec2tag.Value(v.Tags, recovery.RestoredFromTag) == string(s.snapshot.ID):
 		return ""
 	case v.Snapshot == "":
 		return fmt.Sprintf("it was not restored from %s", s.snapshot)

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/inventory"
 )
 
@@ -30,12 +31,12 @@ func orphanRows(tagged []inventory.Volume, before, after objects) []row {
 	rows := []row{}
 	for _, v := range tagged {
 		const uidLength = 36 // The provisioner ends a volume's name with its PVC's UID.
-		name, id := v.Tags["CSIVolumeName"], volumeIDPattern.FindString(v.Handle)
+		name, id := v.Tags[ec2tag.VolumeName], volumeIDPattern.FindString(v.Handle)
 		if named[id] || awaited[name[max(len(name)-uidLength, 0):]] || v.Health == inventory.Missing {
 			continue
 		}
 		named[id] = true // Two backends may reach one account.
-		r := row{Namespace: v.Tags["kubernetes.io/created-for/pvc/namespace"], Claim: v.Tags["kubernetes.io/created-for/pvc/name"], Status: "Orphaned"}
+		r := row{Namespace: v.Tags[ec2tag.PVCNamespace], Claim: v.Tags[ec2tag.PVCName], Status: "Orphaned"}
 		after.setVolume(&r, v)
 		rows = append(rows, r)
 	}

@@ -14,14 +14,12 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/ec2call"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/recent"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/resource"
 )
-
-// maxSnapshotTags is EC2's limit.
-const maxSnapshotTags = 50
 
 // groupCall is one CreateGroup call.
 type groupCall struct {
@@ -163,8 +161,8 @@ func (call *groupCall) tryCreate(ctx context.Context) (group, *ec2call.Error, er
 		return group{}, failure, nil
 	}
 	tags := append(groupTags.Tags(), each.Tags...)
-	if len(tags) > maxSnapshotTags {
-		return group{}, nil, cause.Errorf(cloud.ErrInvalid, "there would be %d tags, the driver's own included, and EC2 takes %d: remove some", len(tags), maxSnapshotTags)
+	if len(tags) > ec2tag.MaxPerResource {
+		return group{}, nil, cause.Errorf(cloud.ErrInvalid, "there would be %d tags, the driver's own included, and EC2 takes %d: remove some", len(tags), ec2tag.MaxPerResource)
 	}
 	g, failure := call.send(ctx, volumes, sdkTags(tags))
 	if g.GroupTags = groupTags; failure == nil || failure.Uncertain {

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/internal/slots"
 	"github.com/zonal-csi/zonal/pkg/cloud"
@@ -80,7 +81,7 @@ func newReaders(c *Connection) *readers {
 		zones:          newReader(c, unkeyed(f.zones)),
 
 		snapshot:       newReader(c, f.snapshots),
-		snapshotsNamed: newReader(c, ownSnapshotsBy(f, "tag:"+resource.SnapshotNameTag, func(s *resource.Snapshot) string { return s.Name })),
+		snapshotsNamed: newReader(c, ownSnapshotsBy(f, "tag:"+ec2tag.SnapshotName, func(s *resource.Snapshot) string { return s.Name })),
 		snapshotsOf:    newReader(c, f.snapshotsOf),
 		allSnapshots:   newReader(c, unkeyed(f.ownSnapshots)),
 		group:          newReader(c, ownSnapshotsBy(f, "tag:"+resource.GroupIDTag, func(s *resource.Snapshot) cloud.GroupID { return s.GroupTags.ID })),
@@ -259,5 +260,5 @@ func ownSnapshotsBy[K ~string](f fetcher, filter string, keyOf func(*resource.Sn
 }
 
 func ownSnapshotsTagged(f fetcher, key string) batch.Fetch[string, []*resource.Snapshot] {
-	return ownSnapshotsBy(f, "tag:"+key, func(s *resource.Snapshot) string { return recovery.TagValue(s.Tags, key) })
+	return ownSnapshotsBy(f, "tag:"+key, func(s *resource.Snapshot) string { return ec2tag.Value(s.Tags, key) })
 }

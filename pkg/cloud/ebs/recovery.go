@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/batch"
@@ -67,7 +68,7 @@ func (r recoveryClient) List(ctx context.Context, query recovery.Query) ([]recov
 func (f fetcher) recoverable(ctx context.Context, queries []recovery.Query) (map[recovery.Query][]recovery.Snapshot, *ec2call.Error) {
 	found := map[recovery.Query][]recovery.Snapshot{}
 	for _, query := range queries {
-		in := &ec2.DescribeSnapshotsInput{Filters: literalFilter("tag-key", recovery.DriverTag), OwnerIds: []string{"self"}, MaxResults: aws.Int32(snapshotPageSize)}
+		in := &ec2.DescribeSnapshotsInput{Filters: literalFilter("tag-key", ec2tag.Driver), OwnerIds: []string{"self"}, MaxResults: aws.Int32(snapshotPageSize)}
 		if query.Expired {
 			in.Filters = literalFilter("tag-key", recovery.RetentionTag, recovery.CopyToTag)
 		}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/batch"
@@ -81,7 +82,7 @@ func isPending(s *resource.Snapshot) bool { return s.Pending }
 
 // isOwnCopy is false for a copy that somebody made of the driver's, with its tags.
 func isOwnCopy(s *resource.Snapshot) bool {
-	return recovery.TagValue(s.Tags, recovery.CopyOfTag) != "" && strings.HasPrefix(s.Description, descriptionStart)
+	return ec2tag.Value(s.Tags, recovery.CopyOfTag) != "" && strings.HasPrefix(s.Description, descriptionStart)
 }
 
 // readCopies returns a read that shows a copy that is enough, or else one that began too late to miss any request.
@@ -131,7 +132,7 @@ func bestCopy(copies []*resource.Snapshot) *resource.Snapshot {
 func (r recoveryClient) requestCopy(ctx context.Context, source *recovery.Snapshot, volume cloud.Handle, spec recovery.CopySpec) *ec2call.Error {
 	// With the name tags, a controller in the destination would take the copy for a snapshot of that name.
 	tags := slices.DeleteFunc(slices.Clone(source.Tags), func(tag cloud.Tag) bool {
-		return strings.HasPrefix(tag.Key, "aws:") || slices.Contains([]string{resource.SnapshotNameTag, resource.GroupNameTag, recovery.CopyToTag}, tag.Key)
+		return strings.HasPrefix(tag.Key, "aws:") || slices.Contains([]string{ec2tag.SnapshotName, resource.GroupNameTag, recovery.CopyToTag}, tag.Key)
 	})
 	tags = append(tags, recovery.CopyTags(source.Handle.ID, volume, source.Started)...)
 	in := &ec2.CopySnapshotInput{

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/ownership"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/batch"
@@ -87,7 +88,7 @@ func (s snapshots) prepare(ctx context.Context, spec *cloud.SnapshotSpec, reserv
 	if err := s.checkOptions(ctx, *spec); err != nil || spec.MoreTags == nil {
 		return err
 	}
-	more, err := spec.MoreTags(ctx, maxSnapshotTags-reserved-len(spec.Tags))
+	more, err := spec.MoreTags(ctx, ec2tag.MaxPerResource-reserved-len(spec.Tags))
 	spec.Tags, spec.MoreTags = slices.Concat(spec.Tags, more), nil
 	return err
 }
@@ -133,7 +134,7 @@ func (s snapshots) onlyLive(
 		duplicates[i] = fmt.Sprintf("%s of %s, started %s", other.Handle.ID, other.Source.ID, other.Started.UTC().Format(time.RFC3339))
 	}
 	return nil, cause.Errorf(cloud.ErrNeedsAttention, "%d snapshots carry the tag %s=%q (%s): keep the one that is in use, and delete or retag the rest",
-		len(live), resource.SnapshotNameTag, spec.Name, strings.Join(duplicates, "; "))
+		len(live), ec2tag.SnapshotName, spec.Name, strings.Join(duplicates, "; "))
 }
 
 func (s snapshots) request(ctx context.Context, spec cloud.SnapshotSpec, progress *recent.SnapshotCreation) (*resource.Snapshot, *ec2call.Error) {
@@ -143,7 +144,7 @@ func (s snapshots) request(ctx context.Context, spec cloud.SnapshotSpec, progres
 		OutpostArn:  ifGiven(spec.Outpost.ARN()),
 		TagSpecifications: []types.TagSpecification{{
 			ResourceType: types.ResourceTypeSnapshot,
-			Tags:         sdkTags(append([]cloud.Tag{{Key: resource.SnapshotNameTag, Value: spec.Name}}, spec.Tags...)),
+			Tags:         sdkTags(append([]cloud.Tag{{Key: ec2tag.SnapshotName, Value: spec.Name}}, spec.Tags...)),
 		}},
 	}
 	out, failure := s.ec2.CreateSnapshot.CallOnce(ctx, in)

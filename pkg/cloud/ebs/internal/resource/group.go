@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
@@ -12,10 +13,10 @@ import (
 // consists of the tags of its one CreateSnapshots request.
 const (
 	// GroupIDTag is new for each request, which tells two groups of one name apart.
-	GroupIDTag   = "ebs.csi.aws.com/group-snapshot"
-	GroupNameTag = "ebs.csi.aws.com/group-snapshot-name"
+	GroupIDTag   = ec2tag.Prefix + "group-snapshot"
+	GroupNameTag = ec2tag.Prefix + "group-snapshot-name"
 	// groupSourcesTag is followed by a number. These tags list the volumes that were asked for.
-	groupSourcesTag = "ebs.csi.aws.com/group-snapshot-volumes-"
+	groupSourcesTag = ec2tag.Prefix + "group-snapshot-volumes-"
 	// sourcesPerTag ids of 21 characters fit in a tag's 256.
 	sourcesPerTag = 11
 )

@@ -9,13 +9,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/ownership"
 	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
-
-// SnapshotNameTag holds a snapshot's CSI name.
-const SnapshotNameTag = "CSIVolumeSnapshotName"
 
 // Snapshot is an EBS snapshot.
 type Snapshot struct {
@@ -36,7 +34,7 @@ type Snapshot struct {
 
 // SnapshotOf converts a description. Its handles start with prefix.
 func SnapshotOf(prefix cloud.Location, from *types.Snapshot) *Snapshot {
-	tags, name := tagsOf(from.Tags, SnapshotNameTag)
+	tags, name := tagsOf(from.Tags, ec2tag.SnapshotName)
 	completed, archived := from.State == types.SnapshotStateCompleted, from.StorageTier == types.StorageTierArchive
 	s := &Snapshot{
 		Name: name, Tags: tags, Account: aws.ToString(from.OwnerId), Owner: ownership.Of(tags), GroupTags: parseGroupTags(tags),
@@ -55,8 +53,8 @@ func SnapshotOf(prefix cloud.Location, from *types.Snapshot) *Snapshot {
 			Archived:  archived,
 		},
 	}
-	if s.Source.ID == recovery.DummyVolume || recovery.TagValue(tags, recovery.CopyOfTag) != "" {
-		if source, err := cloud.ParseHandle(recovery.TagValue(tags, recovery.SourceVolumeTag)); err == nil {
+	if s.Source.ID == recovery.DummyVolume || ec2tag.Value(tags, recovery.CopyOfTag) != "" {
+		if source, err := cloud.ParseHandle(ec2tag.Value(tags, recovery.SourceVolumeTag)); err == nil {
 			s.Source = source
 		}
 		s.Name, s.GroupTags.Name, s.IsCopy, s.Description = "", "", true, aws.ToString(from.Description)

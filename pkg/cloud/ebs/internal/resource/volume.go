@@ -12,12 +12,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/ownership"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
 // VolumeNameTag holds a volume's CSI name.
-const VolumeNameTag = "CSIVolumeName"
+const VolumeNameTag = ec2tag.VolumeName
 
 // Volume is an EBS volume.
 type Volume struct {
