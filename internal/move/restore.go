@@ -175,6 +175,10 @@ func (v *mover) inherit(pv, old *corev1.PersistentVolume) {
 	for _, metadata := range []map[string]string{old.Labels, old.Annotations} {
 		maps.DeleteFunc(metadata, func(key, _ string) bool { return !isInherited(key) || static && !isZoneKey(key) })
 	}
+	// volume-modifier-for-k8s records there what it has applied, which a volume with a class's settings lacks.
+	if r.Class != "" || r.FromSnapshot != nil {
+		maps.DeleteFunc(old.Annotations, func(key, _ string) bool { return hasPrefix(key, v.Driver+"/") })
+	}
 	pv.Labels, pv.Annotations = overlay(old.Labels, pv.Labels), overlay(old.Annotations, pv.Annotations)
 	for key := range pv.Labels {
 		if isZoneKey(key) { // The scheduler obeys these too.
