@@ -13,7 +13,7 @@ func TestHyperPodNodeIsReadFromItsLabels(t *testing.T) {
 		interfaces, mappings     string
 		wantInterfaces, wantBoot int
 	}{{"3", " 2", 3, 3}, {"0", "0", 1, 1}, {"", "-1", assumedInterfaces, assumedBootVolumes}} {
-		got, err := instanceOf(kube.Node{ProviderID: "aws:///usw2-az2/sagemaker/cluster/" + id, Labels: map[string]string{
+		got, err := InstanceOf(kube.Node{ProviderID: "aws:///usw2-az2/sagemaker/cluster/" + id, Labels: map[string]string{
 			"topology.kubernetes.io/zone": "us-west-2b", "node.kubernetes.io/instance-type": "ml.m5.xlarge",
 			"sagemaker.amazonaws.com/num-eni-attachments": test.interfaces, "sagemaker.amazonaws.com/num-block-device-mappings": test.mappings,
 		}})

@@ -33,7 +33,7 @@ type Kubernetes struct {
 func (k Kubernetes) Instance(ctx context.Context) (instance cloud.Instance, err error) {
 	node, err := k.Client.Node(ctx)
 	if err == nil {
-		instance, err = instanceOf(node)
+		instance, err = InstanceOf(node)
 	}
 	if err != nil {
 		return cloud.Instance{}, cause.Errorf(cloud.ErrUnavailable, "cannot identify the instance from Node %s: %v", node.Name, err)
@@ -41,7 +41,8 @@ func (k Kubernetes) Instance(ctx context.Context) (instance cloud.Instance, err 
 	return instance, nil
 }
 
-func instanceOf(node kube.Node) (cloud.Instance, error) {
+// InstanceOf identifies the instance of any Node.
+func InstanceOf(node kube.Node) (cloud.Instance, error) {
 	parts := providerIDPattern.FindStringSubmatch(strings.TrimSpace(node.ProviderID))
 	if parts == nil {
 		return cloud.Instance{}, fmt.Errorf("its spec.providerID is %.200q, not aws:///ZONE/i-…, which the AWS cloud controller or kubelet's --provider-id sets", node.ProviderID)

@@ -25,7 +25,7 @@ func TestNodeNamesItsInstance(t *testing.T) {
 			prefix + "partition": "aws", prefix + "region": "us-west-2", prefix + "account-id": "111122223333", prefix + "outpost-id": "op-0abc",
 		}, "arn:aws:outposts:us-west-2:111122223333:outpost/op-0abc"},
 	} {
-		got, err := instanceOf(kube.Node{ProviderID: test.providerID, Labels: test.labels})
+		got, err := InstanceOf(kube.Node{ProviderID: test.providerID, Labels: test.labels})
 		if err != nil || got.ID != cloud.InstanceID(instanceID) || got.Zone != test.zone || got.Region != "us-west-2" || got.Outpost.ARN() != test.outpost {
 			t.Errorf("%s: got %+v (%v)", test.providerID, got, err)
 		}
@@ -39,7 +39,7 @@ func TestNodeThatNamesNoInstanceSaysWhy(t *testing.T) {
 		"aws:///" + instanceID:      "topology.kubernetes.io/zone",
 		"aws:///usw2-az2/sagemaker/cluster/hyperpod-abc-" + instanceID: "topology.kubernetes.io/zone",
 	} {
-		if _, err := instanceOf(kube.Node{ProviderID: providerID}); err == nil || !strings.Contains(err.Error(), words) {
+		if _, err := InstanceOf(kube.Node{ProviderID: providerID}); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("%q: got %v, want %q", providerID, err, words)
 		}
 	}

@@ -34,7 +34,7 @@ func awaitLabels(ctx context.Context, read func(context.Context) (kube.Node, err
 	// The wait's end does not cancel a read, whose own result says more than a timeout.
 	_ = wait.PollUntilContextTimeout(ctx, labelInterval, labelWait, true, func(context.Context) (bool, error) {
 		if node, err = read(ctx); err == nil {
-			instance, err = instanceOf(node)
+			instance, err = InstanceOf(node)
 		}
 		if err != nil || instance.ID.IsHyperPod() { // SageMaker's own labels have the counts.
 			return true, nil //nolint:nilerr // It is reported below.
@@ -51,6 +51,3 @@ func awaitLabels(ctx context.Context, read func(context.Context) (kube.Node, err
 	}
 	return instance, nil
 }
-
-// InstanceOf identifies the instance of any Node, as Kubernetes does that of its own.
-func InstanceOf(node kube.Node) (cloud.Instance, error) { return instanceOf(node) }
