@@ -225,6 +225,7 @@ rules:
       - ebs-csi-controller-provisioner
       - ebs-csi-controller-resizer
       - ebs-csi-controller-snapshotter
+      - ebs-csi-controller-volumemodifier
       - ebs-csi-node
     verbs: [get, update, delete]
   - apiGroups: [apps]

@@ -93,7 +93,7 @@ controller:
 storageClasses: [{name: zonal, parameters: {type: io2}}]`)
 	equal(t, get[appsv1.Deployment](t, o, controllerKey).Spec.Strategy, appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType})
 	equal(t, volume(t, o.controller(t), "socket-dir").VolumeSource, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/run/zonal"}})
-	equal(t, o.controller(t).Containers[0].Env[3:], []corev1.EnvVar{{Name: "AWS_EC2_ENDPOINT", Value: "https://ec2.test"}})
+	equal(t, o.controller(t).Containers[0].Env[4:], []corev1.EnvVar{{Name: "AWS_EC2_ENDPOINT", Value: "https://ec2.test"}})
 	equal(t, get[storagev1.StorageClass](t, o, "StorageClass/zonal").Parameters, map[string]string{"type": "io2"})
 }
 
@@ -110,7 +110,7 @@ func TestChartFitsWhatTheClusterHas(t *testing.T) {
 			t.Errorf("the monitor of %s selects %q (%v)", key, app, err)
 		}
 	}
-	equal(t, len(monitored.keys("ServiceMonitor")), 8)
+	equal(t, len(monitored.keys("ServiceMonitor")), 9)
 }
 
 func TestAForcedSnapshotterBringsNoClassThatTheClusterWouldReject(t *testing.T) {

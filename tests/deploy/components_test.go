@@ -93,7 +93,7 @@ func TestOnlyOfflineExpansionLetsTheResizerWatchPods(t *testing.T) {
 }
 
 func TestEachMetricsServiceReachesAContainerThatListens(t *testing.T) {
-	o := kustomized(t, withManager("metrics"))
+	o := kustomized(t, append(withManager("metrics"), "volume-modifier"))
 	listening := map[string]int32{}
 	for app, pod := range map[string]corev1.PodSpec{"ebs-csi-controller": o.controller(t), "ebs-csi-node": o.node(t)} {
 		for _, c := range pod.Containers {
@@ -111,7 +111,17 @@ func TestEachMetricsServiceReachesAContainerThatListens(t *testing.T) {
 		served[service.Selector["app"]+"/"+service.Ports[0].TargetPort.StrVal] = service.Ports[0].Port
 	}
 	equal(t, served, listening)
-	equal(t, len(served), 8)
+	equal(t, len(served), 9)
+}
+
+func TestEndpointsComeFromTheIncumbentsConfigMap(t *testing.T) {
+	got := map[string]string{}
+	for _, v := range container(t, kustomized(t, nil).controller(t), "ebs-plugin").Env {
+		if from := v.ValueFrom; from != nil && from.ConfigMapKeyRef != nil && from.ConfigMapKeyRef.Name == "aws-meta" {
+			got[v.Name] = from.ConfigMapKeyRef.Key
+		}
+	}
+	equal(t, got, map[string]string{"AWS_EC2_ENDPOINT": "endpoint", "AWS_SAGEMAKER_ENDPOINT": "sagemaker_endpoint"})
 }
 
 func TestNVMeMetricsFollowKubeletsDirectory(t *testing.T) {

@@ -82,6 +82,9 @@ spec:
             - name: AWS_EC2_ENDPOINT
               valueFrom:
                 configMapKeyRef: {name: aws-meta, key: endpoint, optional: true}
+            - name: AWS_SAGEMAKER_ENDPOINT
+              valueFrom:
+                configMapKeyRef: {name: aws-meta, key: sagemaker_endpoint, optional: true}
           ports:
             - {name: healthz, containerPort: 9808}
           readinessProbe:

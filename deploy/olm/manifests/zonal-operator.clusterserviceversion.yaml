@@ -1392,6 +1392,7 @@ spec:
           - ebs-csi-controller-provisioner
           - ebs-csi-controller-resizer
           - ebs-csi-controller-snapshotter
+          - ebs-csi-controller-volumemodifier
           - ebs-csi-node
           resources:
           - services

@@ -34,6 +34,9 @@
 - name: AWS_EC2_ENDPOINT
   valueFrom:
     configMapKeyRef: {name: aws-meta, key: endpoint, optional: true}
+- name: AWS_SAGEMAKER_ENDPOINT
+  valueFrom:
+    configMapKeyRef: {name: aws-meta, key: sagemaker_endpoint, optional: true}
 {{- with .controller.region }}
 - {name: AWS_REGION, value: {{ lower . | quote }}}
 {{- end }}

@@ -118,6 +118,24 @@ spec:
   ports:
     - {name: metrics, port: 3306, targetPort: metrics-snap}
 ---
+# Its port goes by name, so it has no endpoints without the volume-modifier component.
+apiVersion: v1
+kind: Service
+metadata:
+  name: ebs-csi-controller-volumemodifier
+  namespace: kube-system
+  labels:
+    app: ebs-csi-controller-volumemodifier
+    app.kubernetes.io/name: aws-ebs-csi-driver
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "3307"
+spec:
+  selector:
+    app: ebs-csi-controller
+  ports:
+    - {name: metrics, port: 3307, targetPort: metrics-volmod}
+---
 # Its port goes by name, so it has no endpoints without the manager component. Scrape it with
 # honor_labels, since its metrics have a namespace label of their own.
 apiVersion: v1

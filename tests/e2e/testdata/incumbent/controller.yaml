@@ -31,6 +31,7 @@ spec:
             - {name: AWS_ACCESS_KEY_ID, valueFrom: {secretKeyRef: {name: aws-secret, key: key_id, optional: true}}}
             - {name: AWS_SECRET_ACCESS_KEY, valueFrom: {secretKeyRef: {name: aws-secret, key: access_key, optional: true}}}
             - {name: AWS_EC2_ENDPOINT, valueFrom: {configMapKeyRef: {name: aws-meta, key: endpoint, optional: true}}}
+            - {name: AWS_SAGEMAKER_ENDPOINT, valueFrom: {configMapKeyRef: {name: aws-meta, key: sagemaker_endpoint, optional: true}}}
           ports: [{name: healthz, containerPort: 9808}]
           readinessProbe: {httpGet: {path: /healthz, port: healthz}}
           securityContext: {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false}
