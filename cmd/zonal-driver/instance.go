@@ -23,6 +23,8 @@ const (
 	labelerSource    = "metadata-labeler"
 )
 
+func defaultSources() []string { return []string{imdsSource, kubernetesSource} }
+
 var errHyperPod = errors.New("only its Node can identify a SageMaker HyperPod node: use the source kubernetes")
 
 // instanceOptions say how the driver learns of its instance and its Kubernetes node.
@@ -33,7 +35,7 @@ type instanceOptions struct {
 
 func (o *options) addInstanceFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "how to reach Kubernetes from outside a pod")
-	flags.StringSliceVar(&o.metadataSources, "metadata-sources", []string{imdsSource, kubernetesSource}, "where to learn the instance's identity, in order")
+	flags.StringSliceVar(&o.metadataSources, "metadata-sources", defaultSources(), "where to learn the instance's identity, in order")
 }
 
 func (o *options) checkInstance() error {
@@ -48,7 +50,7 @@ func (o *options) checkInstance() error {
 		}
 	}
 	if o.metadataSources = sources; len(sources) == 0 {
-		return errors.New("--metadata-sources needs at least one of imds, kubernetes and metadata-labeler")
+		o.metadataSources = defaultSources()
 	}
 	return nil
 }

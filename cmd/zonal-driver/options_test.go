@@ -34,6 +34,13 @@ func TestFlagsThatChangeNothingAreAccepted(t *testing.T) {
 	}
 }
 
+func TestAnEmptyValueMeansTheDefault(t *testing.T) {
+	o, err := parseOptions([]string{"--metadata-sources=", "--logging-format=", "--fsck-policy=never", "--fsck-policy= "})
+	if err != nil || strings.Join(o.metadataSources, ",") != "imds,kubernetes" || o.mounter.Fsck != mounter.FsckAuto {
+		t.Fatalf("got %+v, %v", o, err)
+	}
+}
+
 func TestHarmlessOptionsDoNotStopTheDriver(t *testing.T) {
 	o, err := parseOptions([]string{
 		"node", "", "--legacy-xfs", "true", "--volume-attach-limit=-2", "--reserved-volume-attachments=2", "--csi-mount-point-prefix=var/lib",

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +63,7 @@ func Parse(flags *pflag.FlagSet, args []string) error {
 	return fmt.Errorf("%w (--help lists the flags)", err)
 }
 
-// Choice adds a flag that takes one of a few words, in any case. The first is the default.
+// Choice adds a flag that takes one of a few words, in any case. The first is the default, which an empty value also selects.
 func Choice[S ~string](flags *pflag.FlagSet, into *S, name, usage string, valid ...S) {
 	*into = valid[0]
 	flags.Var(choice[S]{into, valid}, name, usage)
@@ -84,6 +85,6 @@ func (c choice[S]) Type() string {
 }
 
 func (c choice[S]) Set(text string) (err error) {
-	*c.into, err = suggest.OneOf("value", text, c.valid)
+	*c.into, err = suggest.OneOf("value", cmp.Or(strings.TrimSpace(text), string(c.valid[0])), c.valid)
 	return err
 }

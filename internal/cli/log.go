@@ -21,9 +21,11 @@ const (
 func AddLogFlags(flags *pflag.FlagSet) {
 	all := flag.NewFlagSet("", flag.ContinueOnError)
 	klog.InitFlags(all)
-	for _, name := range []string{"v", "vmodule", "logtostderr"} {
+	for _, name := range []string{"v", "vmodule"} {
 		flags.AddGoFlag(all.Lookup(name))
 	}
+	// If klog's own were off, it would write files, and exit where the root filesystem is read-only.
+	flags.Bool("logtostderr", true, "has no effect: the log is always on standard error")
 }
 
 // Logging holds the log flags that Kubernetes' components have in common.

@@ -30,7 +30,7 @@ func Listen(ctx context.Context, endpoint string) (net.Listener, error) {
 	case strings.EqualFold(scheme, "unix") && address != "":
 		return listenUnix(ctx, filepath.Join("/", address))
 	case strings.EqualFold(scheme, "tcp") && address != "":
-		return listenTCP(ctx, address)
+		return listenTCP(ctx, strings.TrimRight(address, "/"))
 	}
 	return nil, fmt.Errorf("%q is neither unix://PATH nor tcp://HOST:PORT", endpoint)
 }

@@ -28,3 +28,11 @@ func TestSocketIsNeverOpenToOthersWhateverTheUmask(t *testing.T) {
 		}
 	}
 }
+
+func TestATCPEndpointMayEndInASlash(t *testing.T) {
+	listener, err := Listen(t.Context(), "tcp://127.0.0.1:0/")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = listener.Close()
+}

@@ -29,7 +29,7 @@ func TestZonalStartsWithWhatTheIncumbentStartsWith(t *testing.T) {
 		"controller --modify-volume-request-handler-timeout=-1s", "controller --user-agent-extra=helm(eks)/1", "controller --aws-sdk-debug-log=true",
 		"controller --deprecated-metrics", "controller --kubeconfig=", "controller --http-endpoint=127.0.0.1:0", "controller --http-endpoint=",
 		"controller --logging-format=json --v=7", "controller --vmodule=driver=4", "controller --logtostderr", "controller --log-flush-frequency=0s",
-		"controller --metadata-sources=IMDS", "controller --metadata-sources=", "controller AWS_REGION=",
+		"controller --metadata-sources=IMDS", "controller --metadata-sources=", "controller AWS_REGION=", "controller --logging-format=",
 		"node --volume-attach-limit=0", "node --volume-attach-limit=-2", "node --reserved-volume-attachments=-2", "node --reserved-volume-attachments=0",
 		"node --volume-attach-limit=-1 --reserved-volume-attachments=1", "node --legacy-xfs=true", "node --csi-mount-point-prefix=var/lib/kubelet",
 		"node --csi-mount-point-prefix=", "node AWS_REGION=US-WEST-2",

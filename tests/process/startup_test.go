@@ -47,7 +47,6 @@ func TestBadSetupExitsWithItsCause(t *testing.T) {
 		{"", "node", "AWS_EC2_METADATA_DISABLED"},
 		{"", "metadataLabeler", "the metadata labeler needs Kubernetes"},
 		{"", "node --metadata-sources=imsd", "imds"},
-		{"", "node --metadata-sources=", "needs at least one of imds"},
 		{"CSI_NODE_NAME=", "node --metadata-sources=kubernetes", "CSI_NODE_NAME"},
 		{onNode, "node --kubeconfig=/no/such/file", "--kubeconfig"},
 	} {
