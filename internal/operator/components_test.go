@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +22,31 @@ func TestGroupSnapshotsAreLeftOutWithoutTheirCRDs(t *testing.T) {
 		}
 		if err := checkCRDs(spec, cluster); err == nil || !strings.Contains(err.Error(), "spec.volumeGroupSnapshots needs the "+lacks) {
 			t.Errorf("without the %s, got %v", lacks, err)
+		}
+	}
+}
+
+func TestTurningAFeatureOffLeavesNothingOfIt(t *testing.T) {
+	c := newCluster(t).install()
+	installed := func() map[string]string {
+		contents := map[string]string{}
+		for _, o := range c.driverObjects() {
+			contents[keyOf(o).String()] = contentOf(o)
+		}
+		return contents
+	}
+	before := installed()
+	for _, spec := range []string{"volumeModifier: true", "metadataLabeler: true", "proxy: true", "node: {selinux: true}"} {
+		c.setSpec(spec)
+		c.settle()
+		c.expectCondition(v1alpha1.Degraded, "False")
+		if maps.Equal(installed(), before) {
+			t.Errorf("%s changes nothing", spec)
+		}
+		c.setSpec("{}")
+		c.settle()
+		if d := diff.Diff(before, installed()); d != "" {
+			t.Errorf("%s leaves:\n%s", spec, d)
 		}
 	}
 }
