@@ -2,7 +2,7 @@
 
 DIFFERENTIAL := TestZonalServesWhatTheIncumbentServes
 
-test-handover: driver $(DEPS)/kubernetes ## Pass volumes to and from the aws-ebs-csi-driver binary in ZONAL_INCUMBENT (as root)
+test-handover: driver $(DEPS)/kubernetes $(DEPS)/helm ## Pass volumes to and from the aws-ebs-csi-driver binary in ZONAL_INCUMBENT (as root)
 	ZONAL_INCUMBENT=$(abspath $(ZONAL_INCUMBENT)) go test -count=1 -timeout=15m -parallel=8 -v -skip $(DIFFERENTIAL) ./tests/handover
 
 test-differential: driver ## Send generated requests to Zonal and to that binary, and compare (as root)

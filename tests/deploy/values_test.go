@@ -88,7 +88,6 @@ func TestChartRefusesWhatItCannotHonourAndNamesIt(t *testing.T) {
 		`image: {repository: public.ecr.aws/ebs-csi-driver/aws-ebs-csi-driver}`: "is not Zonal",
 		`node: {volumeAttachLimit: 9, reservedVolumeAttachments: 1}`:            "exclude each other",
 		`proxy: {configMap: a, http_proxy: "http://proxy.test"}`:                "one or the other",
-		`sidecars: {attacher: {leaderElection: {enabled: false}}}`:              "every replica would act",
 		`storageClasses: [{name: a, parameters: {encrypted: null}}]`:            "encrypted",
 		`storageClasses: [{name: Fast Disks}]`:                                  "Fast Disks",
 		`storageClasses: [{name: a}, {name: a}]`:                                "two classes named a",
@@ -107,18 +106,36 @@ func TestChartRefusesWhatItCannotHonourAndNamesIt(t *testing.T) {
 	}
 }
 
-func TestChartGivesAllItsRefusalsAtOnce(t *testing.T) {
-	_, err := template(t, `
-image: {repository: public.ecr.aws/ebs-csi-driver/aws-ebs-csi-driver}
-controller: {volumeModificationFeature: {enabled: true}, replicaCount: 1}
-sidecars: {resizer: {leaderElection: {enabled: false}}}
-additionalDaemonSets: {big: {volumeAttachLimit: 9, reservedVolumeAttachments: 1}}
-volumeSnapshotClasses: [{name: a}, {name: a}]`)
-	for _, want := range []string{"validation.yaml", "image.repository", "volumeModificationFeature", "additionalDaemonSets.big.", "volumeSnapshotClasses"} {
+func TestValuesOfAnOptionalSidecarAreCheckedOnlyIfItRuns(t *testing.T) {
+	const values = `sidecars: {volumemodifier: {resource: {}, image: {repo: a}, additionalArgs: --v=4}, metadataLabeler: {logLevel: debug}}`
+	equal(t, charted(t, values), charted(t, ""))
+	_, err := template(t, values, "--set=controller.volumeModificationFeature.enabled=true,sidecars.metadataLabeler.enabled=true")
+	for _, want := range []string{"volumemodifier.resource is not", "volumemodifier.image.repo is not", "volumemodifier.additionalArgs must", "metadataLabeler.logLevel is debug"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestChartGivesAllItsRefusalsAtOnce(t *testing.T) {
+	_, err := template(t, `
+image: {repository: public.ecr.aws/ebs-csi-driver/aws-ebs-csi-driver}
+controller: {region: us-west-2a}
+additionalDaemonSets: {big: {volumeAttachLimit: 9, reservedVolumeAttachments: 1}}
+volumeSnapshotClasses: [{name: a}, {name: a}]`)
+	for _, want := range []string{"validation.yaml", "image.repository", "controller.region", "additionalDaemonSets.big.", "volumeSnapshotClasses"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestLeaderElectionStaysOnWhereItIsNeeded(t *testing.T) {
+	const off = "\nsidecars: {attacher: {leaderElection: {enabled: false}}, resizer: {leaderElection: {enabled: false}}}"
+	equal(t, charted(t, off), charted(t, ""))
+	alone := charted(t, `controller: {replicaCount: 1, volumeModificationFeature: {enabled: true}}`+off).controller(t)
+	hasArgs(t, container(t, alone, "csi-attacher"), "--leader-election=false")
+	hasArgs(t, container(t, alone, "csi-resizer"), "--leader-election=true")
 }
 
 func TestHelmTemplatesAreRenderedAndOtherProgramsAreNot(t *testing.T) {
@@ -166,7 +183,7 @@ func TestEverySwitchActsOrIsRefused(t *testing.T) {
 	found := map[string]bool{}
 	switches(defaults, "", found)
 	// Some switches act only beside these.
-	const values = `{controller: {enableMetrics: true}, node: {enableMetrics: true}, sidecars: {snapshotter: {forceEnable: true}}}`
+	const values = `{controller: {enableMetrics: true, replicaCount: 1}, node: {enableMetrics: true}, sidecars: {snapshotter: {forceEnable: true}}}`
 	found["controller.enableMetrics"], found["node.enableMetrics"], found["sidecars.snapshotter.forceEnable"] = true, true, true
 	delete(found, "zonalSnapshotClass.enabled")
 	equal(t, len(charted(t, `zonalSnapshotClass: {enabled: false}`, withSnapshotKinds).keys("VolumeSnapshotClass")), 0)

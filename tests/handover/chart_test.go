@@ -31,9 +31,9 @@ const (
 	// everythingOn gives each value something to act on.
 	everythingOn = `
 image: {repository: registry.test/driver}
-controller: {enableMetrics: true, volumeModificationFeature: {enabled: true}}
-node: {enableMetrics: true, tolerateAllTaints: false}
-sidecars: {metadataLabeler: {enabled: true}}
+controller: {enableMetrics: true, serviceMonitor: {forceEnable: true}, volumeModificationFeature: {enabled: true}}
+node: {enableMetrics: true, serviceMonitor: {forceEnable: true}, tolerateAllTaints: false}
+sidecars: {metadataLabeler: {enabled: true}, snapshotter: {forceEnable: true}}
 proxy: {http_proxy: "http://proxy.test"}
 additionalDaemonSets: {more: {}}`
 )
@@ -73,7 +73,16 @@ var samples = map[string]string{
 // A chartDifference excuses the values that match paths from acting on the parts that match parts.
 type chartDifference struct{ documentedAs, paths, parts string }
 
-var chartDifferences = []chartDifference{}
+var chartDifferences = []chartDifference{
+	{"`node.windowsImage`", `^image\.(repository|tag)$`, `-windows/ebs-plugin$`},
+	{"| `controller.batching` |", `^controller\.batching$`, ``},
+	{"| `sidecars.volumemodifier.leaderElection` |", `^sidecars\.volumemodifier\.leaderElection`, ``},
+	{"| `node.probeDirVolume` |", `\.probeDirVolume$`, ``},
+	{"| `controller.envFrom` |", `^controller\.envFrom$`, `^DaemonSet/`},
+	{"| `proxy` |", `^proxy\.`, `^DaemonSet/|/(csi-\w+|volumemodifier)$`},
+	{"| `leaderElection.enabled: false` |", `\.leaderElection\.enabled$`, ``},
+	{"always serve metrics", `^controller\.enableMetrics$`, `/(csi-snapshotter|volumemodifier)$`},
+}
 
 func TestEveryValueOfTheIncumbentsChartActsOnTheSameParts(t *testing.T) {
 	folder := os.Getenv(chartVariable)
@@ -200,10 +209,7 @@ type parts map[string]string
 
 func render(t *testing.T, chart string, settings ...setting) parts {
 	t.Helper()
-	args := []string{
-		"template", "ebs", chart, "--namespace=kube-system", "--kube-version=1.34.0", "--no-hooks",
-		"--api-versions=snapshot.storage.k8s.io/v1,monitoring.coreos.com/v1", "--values=-",
-	}
+	args := []string{"template", "ebs", chart, "--namespace=kube-system", "--kube-version=1.34.0", "--no-hooks", "--values=-"}
 	for _, s := range settings {
 		args = append(args, fmt.Sprintf("--set-json=%s=%s", s.path, testutil.Must(yaml.YAMLToJSON([]byte(s.value)))))
 	}

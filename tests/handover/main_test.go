@@ -1,5 +1,6 @@
 // Package handover passes volumes between Zonal and aws-ebs-csi-driver 1.64, in both directions, on
-// the simulator, and gives both the same requests. ZONAL_INCUMBENT is the absolute path of that driver's binary.
+// the simulator, and gives both the same requests. ZONAL_INCUMBENT is the absolute path of that driver's binary,
+// and ZONAL_INCUMBENT_CHART that of its chart.
 package handover
 
 import (

@@ -287,6 +287,7 @@ sidecars:
     logLevel: 2
     additionalArgs: []
     env: []
+    # It can be turned off only with one replica.
     # An empty retryPeriod is 500ms for the provisioner and the attacher, and 1s for the others: see docs/explanation/rollouts.md.
     leaderElection: {enabled: true, leaseDuration: "", renewDeadline: "", retryPeriod: ""}
     additionalClusterRoleRules: []

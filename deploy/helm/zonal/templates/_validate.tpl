@@ -24,8 +24,11 @@ a1CompatibilityDaemonSet is set, but Zonal has no image of its own for a1 instan
 
 {{- define "zonal.validate.controller" -}}
 {{- $c := .controller }}
-{{- if and $c.volumeModificationFeature.enabled (not .sidecars.resizer.leaderElection.enabled) }}
-controller.volumeModificationFeature.enabled is set, but sidecars.resizer.leaderElection.enabled is off, and volumemodifier works only while its pod holds the resizer's Lease. Turn that on.
+{{- if $c.volumeModificationFeature.enabled }}
+{{ include "zonal.validate.sidecar" (list "volumemodifier" .sidecars.volumemodifier) }}
+{{- end }}
+{{- if .sidecars.metadataLabeler.enabled }}
+{{ include "zonal.validate.sidecar" (list "metadataLabeler" .sidecars.metadataLabeler) }}
 {{- end }}
 {{- range $feature := list "volumeMoves" "snapshotSchedules" }}
 {{- if and (index $ $feature) $.kindsKnown (not (or $.snapshotKinds $.sidecars.snapshotter.forceEnable)) }}
@@ -51,10 +54,24 @@ controller.extraVolumeTags.{{ $key }} has a comma, or = in its key, which --extr
 {{- if and .proxy.configMap (or .proxy.http_proxy .proxy.no_proxy) }}
 proxy.configMap replaces proxy.http_proxy and proxy.no_proxy. Set one or the other.
 {{- end }}
-{{- range $name := list "provisioner" "attacher" "resizer" "snapshotter" }}
-{{- if and (gt (atoi $c.replicaCount) 1) (not (index $.sidecars $name).leaderElection.enabled) }}
-sidecars.{{ $name }}.leaderElection.enabled is off, so every replica would act at once. Turn it on, or set controller.replicaCount to 1.
+{{- end -}}
+
+{{/* The schema must accept anything for these sidecars, as earlier releases did, so they are checked here if they run. Takes (list key values). */}}
+{{- define "zonal.validate.sidecar" -}}
+{{- $path := print "sidecars." (first .) }}{{ $own := last . }}
+{{- range $key, $_ := omit $own "enabled" "image" "logLevel" "additionalArgs" "env" "volumeMounts" "resources" "securityContext" "leaderElection" }}
+{{ $path }}.{{ $key }} is not a value of this chart. Correct or remove it.
 {{- end }}
+{{- range $key, $_ := omit ($own.image | default dict) "repository" "tag" "pullPolicy" }}
+{{ $path }}.image.{{ $key }} is not a value of this chart. Correct or remove it.
+{{- end }}
+{{- range $key, $value := pick $own "additionalArgs" "env" "volumeMounts" }}
+{{- if not (kindIs "slice" $value) }}
+{{ $path }}.{{ $key }} must be a list.
+{{- end }}
+{{- end }}
+{{- if not (regexMatch `^[0-9]+$` $own.logLevel) }}
+{{ $path }}.logLevel is {{ $own.logLevel }}. Set it to a number.
 {{- end }}
 {{- end -}}
 

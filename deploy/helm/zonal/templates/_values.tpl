@@ -46,6 +46,14 @@ hides values.yaml from templates, so `make generate` copies it to files/defaults
 {{- include "zonal.images.complete" (list $v .) -}}
 {{- $_ = set $v "expansionMode" (lower $v.expansionMode) -}}
 {{- $_ = set $v "snapshotKinds" ($apis.Has "snapshot.storage.k8s.io/v1") -}}
+{{- /* Without leader election every replica would act at once, and volumemodifier works only while its pod holds the resizer's Lease. */ -}}
+{{- $overridden := list -}}
+{{- range $key := list "provisioner" "attacher" "resizer" "snapshotter" -}}
+  {{- $election := (index $v.sidecars $key).leaderElection -}}
+  {{- $needed := or (gt (atoi $v.controller.replicaCount) 1) (and (eq $key "resizer") $v.controller.volumeModificationFeature.enabled) -}}
+  {{- if and $needed (not $election.enabled) }}{{ $_ = set $election "enabled" true }}{{ $overridden = append $overridden $key }}{{ end -}}
+{{- end -}}
+{{- $_ = set $v "overriddenElections" $overridden -}}
 {{- /* The manager runs if any of its features is on. */ -}}
 {{- $_ = set $v.manager "enabled" false -}}
 {{- range $feature := list "volumeMoves" "autoExpand" "snapshotSchedules" "failover" -}}
