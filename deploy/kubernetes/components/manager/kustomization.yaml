@@ -1,6 +1,5 @@
 # Adds zonal-manager to the controller's pod, with every feature off. Each feature is a component
-# of its own: volume-moves, auto-expand, snapshot-schedules or failover. List this one after
-# snapshots, if you have that, and the features after it.
+# of its own: volume-moves, auto-expand, snapshot-schedules or failover. List the features after this one.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

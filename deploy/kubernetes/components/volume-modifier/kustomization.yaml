@@ -1,5 +1,4 @@
-# Adds volume-modifier-for-k8s, which applies a PVC's annotations to its volume. List it after the component snapshots,
-# whose sidecar volume-group-snapshots addresses by position.
+# Adds volume-modifier-for-k8s, which applies a PVC's annotations to its volume.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
