@@ -81,6 +81,7 @@ var chartDifferences = []chartDifference{
 	{"| `controller.envFrom` |", `^controller\.envFrom$`, `^DaemonSet/`},
 	{"| `proxy` |", `^proxy\.`, `^DaemonSet/|/(csi-\w+|volumemodifier)$`},
 	{"| `leaderElection.enabled: false` |", `\.leaderElection\.enabled$`, ``},
+	{"| `controller.enableMetrics` |", `snapshotter\.forceEnable$|volumeModificationFeature\.enabled$`, `^Service(Monitor)?/`},
 	{"always serve metrics", `^controller\.enableMetrics$`, `/(csi-snapshotter|volumemodifier)$`},
 }
 
