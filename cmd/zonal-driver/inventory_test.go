@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/zonal-csi/zonal/internal/cause"
 	"github.com/zonal-csi/zonal/internal/inventory"
@@ -180,18 +181,21 @@ func TestPollingTheSocketReadsOnlyWhatIsAskedFor(t *testing.T) {
 	a := newAccount(t, "controller")
 	volume := a.create("data", "us-west-2a", "c1")
 	ask, request := a.serve(), inventory.Request{Handles: []string{volume}}
-	ask(request)
-	before := a.aws.Calls()
-	for range 3 {
-		if report := ask(request); len(report.Backends) != 1 || len(report.Backends[0].Zones) != 3 || report.Volumes[0].Health != inventory.Healthy {
-			t.Fatalf("got %+v", report)
+	// The first request reads the zones, and so do the probes that follow the loading of the backends file.
+	testutil.NoError(t, testutil.Poll(t.Context(), "polls that read only volumes", 50*time.Millisecond, 10*time.Second, func() error {
+		before := a.aws.Calls()
+		for range 3 {
+			if report := ask(request); len(report.Backends) != 1 || len(report.Backends[0].Zones) != 3 || report.Volumes[0].Health != inventory.Healthy {
+				t.Fatalf("got %+v", report)
+			}
 		}
-	}
-	for action, calls := range a.aws.Calls() {
-		if !strings.HasPrefix(action, "DescribeVolume") && !reflect.DeepEqual(calls, before[action]) {
-			t.Errorf("polling called %s", action)
+		for action, calls := range a.aws.Calls() {
+			if !strings.HasPrefix(action, "DescribeVolume") && !reflect.DeepEqual(calls, before[action]) {
+				return fmt.Errorf("polling called %s", action)
+			}
 		}
-	}
+		return nil
+	}))
 }
 
 func TestInventoryReportsSnapshotsInEveryState(t *testing.T) {
