@@ -84,8 +84,10 @@ func (f *fleet) start(ctx context.Context, p *replica) error {
 	return err
 }
 
+// terminate also finds a crash, which the callers of the process cannot tell from a kill.
 func (f *fleet) terminate(dying *process) error {
-	err := errors.Join(dying.Close(), os.Remove(dying.Socket))
+	crash := noCrash.unless(!dying.Exited(), "%s exited by itself: see %[1]s.log", dying.name)
+	err := errors.Join(crash, dying.Close(), os.Remove(dying.Socket))
 	f.aws.gates.named(dying.name).close()
 	dying.terminated.Store(true)
 	return err

@@ -17,6 +17,7 @@ const (
 	protected      promise = "a protected volume is deleted only after a complete final snapshot"
 	finishes       promise = "every operation finishes"
 	noBug          promise = "no call fails with Internal"
+	noCrash        promise = "no plugin exits unless it is killed"
 	flat           promise = "goroutines, descriptors and memory stay flat"
 )
 

@@ -70,6 +70,16 @@ func (p *Process) Log() string {
 	return string(log)
 }
 
+// Exited reports whether the process has ended.
+func (p *Process) Exited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // Stop sends SIGTERM, and returns an error unless the process then exits with status 0.
 func (p *Process) Stop() error {
 	if p.cmd.Process.Signal(syscall.SIGTERM) != nil {
@@ -88,9 +98,7 @@ func (p *Process) Stop() error {
 
 // Kill ends the process and the tools that it is running, as the loss of its container would.
 func (p *Process) Kill() {
-	select {
-	case <-p.exited:
-	default:
+	if !p.Exited() {
 		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) // It may have exited just now.
 		<-p.exited
 	}
