@@ -31,7 +31,7 @@ type Engine struct {
 	evicting sync.Mutex
 }
 
-// Stalled is the reason of a VolumeMove's condition Progressing while a replica needs a person.
+// Stalled is the reason of a VolumeMove's condition Progressing while a replica needs an administrator.
 const Stalled = "Stalled"
 
 // Waiting is the error of a step that is not done yet, and should be run again.

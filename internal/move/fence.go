@@ -213,7 +213,7 @@ func (v *mover) checkFence(ctx context.Context) (*corev1.PersistentVolume, error
 }
 
 // wasDeleted is true if the workload's PVC has been deleted while it still had the old volume, as to give a replica
-// an empty one. The command, which a person runs, creates that PVC again. The manager must not.
+// an empty one. The command, which a user runs, creates that PVC again. The manager must not.
 func (v *mover) wasDeleted(ctx context.Context) (bool, error) {
 	r := v.record
 	if !v.move.Unattended || r.Offered {

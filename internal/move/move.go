@@ -12,7 +12,7 @@ import (
 
 // Options say how a Move is run. They are not stored.
 type Options struct {
-	// Unattended evicts the pods, waits until they are Ready again, and never waits for a person.
+	// Unattended evicts the pods, waits until they are Ready again, and never waits for a user.
 	Unattended bool
 	// Prepare takes a first snapshot, and tries a restore of it. Unattended implies it.
 	Prepare bool

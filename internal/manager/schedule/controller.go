@@ -62,8 +62,8 @@ type controller struct {
 	volumes map[types.UID]volumeKind
 	// errors has the last error of each snapshot that is failing.
 	errors map[types.UID]string
-	// refusals has the snapshots that could not be deleted or updated.
-	refusals map[types.UID]*refusal
+	// failedRequests has the snapshots that could not be deleted or updated.
+	failedRequests map[types.UID]*failedRequest
 	// originals saves a read of EC2 for each handle that a pending PVC is being restored from.
 	originals map[string]original
 }

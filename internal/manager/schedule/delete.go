@@ -49,7 +49,7 @@ func (p *pass) unwanted() (all []*snapshot) {
 func (p *pass) deleteUnwanted(ctx context.Context) {
 	var sources *restoreSources
 	for _, s := range p.unwanted() {
-		if p.refusals[s.uid].isRecent(p.now()) || ctx.Err() != nil {
+		if p.failedRequests[s.uid].isRecent(p.now()) || ctx.Err() != nil {
 			continue
 		}
 		if sources == nil {
@@ -72,7 +72,7 @@ func (p *pass) deleteUnwanted(ctx context.Context) {
 // addUIDs completes the records of new snapshots. It waits for the snapshot controller's first writes, which it would conflict with.
 func (p *pass) addUIDs(ctx context.Context) {
 	for _, s := range p.snapshots {
-		if !s.hasStatus || s.hasUID || s.isDeleting || p.refusals[s.uid].isRecent(p.now()) || ctx.Err() != nil {
+		if !s.hasStatus || s.hasUID || s.isDeleting || p.failedRequests[s.uid].isRecent(p.now()) || ctx.Err() != nil {
 			continue
 		}
 		patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: s.resourceVersion, Annotations: s.record().annotations()}})
@@ -85,10 +85,10 @@ func (p *pass) addUIDs(ctx context.Context) {
 
 func (p *pass) noteResult(ctx context.Context, s *snapshot, verb string, err error) {
 	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		delete(p.refusals, s.uid)
+		delete(p.failedRequests, s.uid)
 	} else if ctx.Err() == nil {
-		p.refusals[s.uid] = &refusal{p.now(), fmt.Errorf("cannot %s %s: %w", verb, s, err)}
-		klog.ErrorS(p.refusals[s.uid].err, "Cannot apply retention", "namespace", s.namespace())
+		p.failedRequests[s.uid] = &failedRequest{p.now(), fmt.Errorf("cannot %s %s: %w", verb, s, err)}
+		klog.ErrorS(p.failedRequests[s.uid].err, "Cannot apply retention", "namespace", s.namespace())
 		p.metrics.failures.WithLabelValues(s.origin.Value().policy, string(retentionFailed)).Inc()
 	}
 }

@@ -20,21 +20,21 @@ type scheduledPVC struct {
 	history history
 	// requested is the last snapshot that this process has created, which the cache may not show yet.
 	requested attempt
-	// refusal is set while the API server does not take the next.
-	refusal *refusal
+	// failedRequest is set while the API server does not take the next.
+	failedRequest *failedRequest
 	// reported is the problem that last had an event.
 	reported reason
 }
 
-// refusal is a request that has failed, and that is not sent again for refusalDelay.
-type refusal struct {
+// failedRequest is a request that has failed, and that is not sent again for retryDelay.
+type failedRequest struct {
 	at  time.Time
 	err error
 }
 
-const refusalDelay = time.Minute
+const retryDelay = time.Minute
 
-func (r *refusal) isRecent(now time.Time) bool { return r != nil && now.Sub(r.at) < refusalDelay }
+func (r *failedRequest) isRecent(now time.Time) bool { return r != nil && now.Sub(r.at) < retryDelay }
 
 type volumeKind uint8
 
@@ -138,16 +138,16 @@ func (p *pass) readVolume(ctx context.Context, name string) volumeKind {
 
 // sortSnapshots puts each snapshot into the history of each of its PVCs.
 func (p *pass) sortSnapshots() {
-	byOrigin, refusals := map[unique.Handle[origin]]history{}, map[types.UID]*refusal{}
+	byOrigin, failedRequests := map[unique.Handle[origin]]history{}, map[types.UID]*failedRequest{}
 	for _, s := range p.snapshots {
 		if s.name != "" {
 			byOrigin[s.origin] = append(byOrigin[s.origin], s)
 		}
-		if r := p.refusals[s.uid]; r != nil && !s.isDeleting {
-			refusals[s.uid] = r
+		if r := p.failedRequests[s.uid]; r != nil && !s.isDeleting {
+			failedRequests[s.uid] = r
 		}
 	}
-	p.refusals = refusals
+	p.failedRequests = failedRequests
 	for handle, snapshots := range byOrigin {
 		o := handle.Value()
 		for _, member := range o.members() {

@@ -66,7 +66,7 @@ func (p *pass) addRestoreSource(ctx context.Context, sources *restoreSources, na
 	}
 	handle := field(imported, "spec", "source", "snapshotHandle")
 	found := p.originals[handle]
-	if found.id == "" || found.refusal != nil && !found.refusal.isRecent(p.now()) {
+	if found.id == "" || found.failedRequest != nil && !found.failedRequest.isRecent(p.now()) {
 		found = p.readOriginal(ctx, handle)
 	}
 	sources.ids[found.id], sources.originals[handle] = true, found
@@ -76,8 +76,8 @@ func (p *pass) addRestoreSource(ctx context.Context, sources *restoreSources, na
 // original is the snapshot that a handle names or, for a copy, the one whose deletion would delete it.
 type original struct {
 	id string
-	// refusal is set if EC2 could not say, and id is then the handle's own. A mistyped handle must not stop retention.
-	refusal *refusal
+	// failedRequest is set if EC2 could not say, and id is then the handle's own. A mistyped handle must not stop retention.
+	failedRequest *failedRequest
 }
 
 func (p *pass) readOriginal(ctx context.Context, handle string) original {
@@ -87,7 +87,7 @@ func (p *pass) readOriginal(ctx context.Context, handle string) original {
 	if report.Recovery != nil && len(report.Recovery.Snapshots) == 1 {
 		return original{id: report.Recovery.Snapshots[0].Original}
 	}
-	return original{path.Base(handle), &refusal{p.now(), err}}
+	return original{path.Base(handle), &failedRequest{p.now(), err}}
 }
 
 func (p *pass) isRestoreSource(ctx context.Context, sources *restoreSources, s *snapshot) (bool, error) {

@@ -131,8 +131,8 @@ func (p *pass) problemOf(s *scheduledPVC) problem {
 		return s.policy.invalid
 	case p.volumes[s.uid] == inTree:
 		return problem{inTreeVolume, "Kubernetes takes no snapshots of an in-tree awsElasticBlockStore PV"}
-	case s.refusal != nil:
-		return problem{snapshotNotCreated, s.refusal.err.Error()}
+	case s.failedRequest != nil:
+		return problem{snapshotNotCreated, s.failedRequest.err.Error()}
 	}
 	for _, snapshot := range s.history {
 		if snapshot.isGood() {
@@ -152,7 +152,7 @@ func (p *pass) problemOf(s *scheduledPVC) problem {
 		}
 	}
 	for _, snapshot := range s.history {
-		if r := p.refusals[snapshot.uid]; r != nil {
+		if r := p.failedRequests[snapshot.uid]; r != nil {
 			return problem{retentionFailed, r.err.Error()}
 		}
 	}

@@ -45,9 +45,9 @@ func (p *pass) takeDue(ctx context.Context) {
 		}
 		for _, member := range members {
 			if err == nil {
-				member.requested, member.refusal = next, nil
+				member.requested, member.failedRequest = next, nil
 			} else if ctx.Err() == nil {
-				member.refusal = &refusal{p.now(), err}
+				member.failedRequest = &failedRequest{p.now(), err}
 			}
 		}
 		if err != nil && ctx.Err() == nil {
@@ -58,12 +58,12 @@ func (p *pass) takeDue(ctx context.Context) {
 }
 
 func (p *pass) attemptFor(s *scheduledPVC) (attempt, bool) {
-	if !p.isActive(s) || s.refusal.isRecent(p.now()) {
+	if !p.isActive(s) || s.failedRequest.isRecent(p.now()) {
 		return attempt{}, false
 	}
 	next, isDue := s.history.due(s.policy, time.Unix(s.created, 0), p.now())
 	if isDue = isDue && next.isAfter(s.requested); !isDue {
-		s.refusal = nil // A request that timed out may have succeeded.
+		s.failedRequest = nil // A request that timed out may have succeeded.
 	}
 	return next, isDue
 }
