@@ -1,8 +1,8 @@
 // Package testutil has the small helpers that many tests share. It imports only the standard library, so the
 // simulator's tests and the contract checks can use it and still share no code with the driver.
 //
-// Its subpackages isolate a test from the machine (sandbox), limit its processes (cgroup), and run the driver
-// against the simulator (testbed).
+// Its subpackages isolate a test from the machine (sandbox), limit its processes (cgroup), run the driver
+// against the simulator (testbed), and give a real API server (apiserver) or a fake one for VolumeMoves (movefake).
 package testutil
 
 import (
