@@ -114,7 +114,10 @@ func makeNetwork(ctx context.Context, nodes []node) error {
 }
 
 func simulatorArgs(nodes []node) []string {
-	args := []string{"--listen=" + ec2Address, "--state-dir=" + inside.state("sim"), "--disks=loop", "--role=" + partnerRole, "--v=2"}
+	args := []string{
+		"--listen=" + ec2Address, "--state-dir=" + inside.state("sim"), "--disks=loop", "--role=" + partnerRole, "--v=2",
+		"--hyperpod-cluster=" + hyperPod.instance() + "=" + hyperPodCluster,
+	}
 	for _, n := range nodes {
 		args = append(args, "--instance="+n.instance()+"="+n.zone()+":"+instanceType)
 		if n.isPartners() {

@@ -24,6 +24,9 @@ const (
 	partnerEast    node = maxNodes + 2
 	// standby is the first account's node in another region. It is off too.
 	standby node = maxNodes + 3
+	// hyperPod is a node of a SageMaker HyperPod cluster, in the second zone. It is off too.
+	hyperPod        node = maxNodes + 4
+	hyperPodCluster      = "abcdef123456"
 
 	controlAddress = "10.77.0.1"
 	// apiAddress is the kubernetes Service's. The control plane holds it, so nodes need no kube-proxy.
@@ -73,7 +76,15 @@ func environment() []string {
 // node is a node's number, from 1. Nodes take zones a, b and c in turn.
 type node int
 
-func (n node) name() string     { return fmt.Sprintf("node-%d", n) }
+func (n node) name() string {
+	if n == hyperPod {
+		return "hyperpod-" + n.instance()
+	}
+	return n.link()
+}
+
+// link is the node's port on the bridge. The kernel would refuse a name as long as a HyperPod node's.
+func (n node) link() string     { return fmt.Sprintf("node-%d", n) }
 func (n node) instance() string { return fmt.Sprintf("i-%017x", int(n)) }
 func (n node) address() string  { return fmt.Sprintf("10.77.0.1%d", n) }
 func (n node) podRange() string { return fmt.Sprintf("10.244.%d.0/24", n) }
@@ -89,10 +100,30 @@ func (n node) region() string {
 }
 
 func (n node) zone() string {
-	if n.startsOff() {
+	switch {
+	case n == hyperPod:
+		return region + "b"
+	case n.startsOff():
 		return n.region() + "a"
 	}
 	return region + string("abc"[(n-1)%3])
+}
+
+func (n node) providerID() string {
+	if n == hyperPod {
+		return "aws:///usw2-az1/sagemaker/cluster/hyperpod-" + hyperPodCluster + "-" + n.instance()
+	}
+	return "aws:///" + n.zone() + "/" + n.instance()
+}
+
+// labels are those that AWS would set, in the form of kubelet's flag.
+func (n node) labels() string {
+	location := "topology.kubernetes.io/region=" + n.region() + ",topology.kubernetes.io/zone=" + n.zone()
+	if n == hyperPod {
+		return location + ",node.kubernetes.io/instance-type=ml." + instanceType +
+			",sagemaker.amazonaws.com/num-eni-attachments=3,sagemaker.amazonaws.com/num-block-device-mappings=1"
+	}
+	return location + ",node.kubernetes.io/instance-type=" + instanceType
 }
 
 // record is the state that up saves for the other commands.
@@ -121,7 +152,8 @@ func (r record) node(name string) (node, error) {
 			return n, nil
 		}
 	}
-	return 0, fmt.Errorf("there is no %q: the nodes are node-1 to node-%d, and %s to %s", name, len(r.initialNodes()), partnerWest.name(), standby.name())
+	return 0, fmt.Errorf("there is no %q: the nodes are node-1 to node-%d, %s to %s, and %s",
+		name, len(r.initialNodes()), partnerWest.name(), standby.name(), hyperPod.name())
 }
 
 func (f folders) record() (record, error) { return load[record](f.state("cluster.json")) }

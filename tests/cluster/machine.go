@@ -36,7 +36,7 @@ cni = {bin_dir = %q, conf_dir = "/run/cni-config"}
 	// Each mount and each detach waits for an update of the node's status, by default up to 10 s.
 	kubeletFormat = `apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-providerID: aws:///%s/%s
+providerID: %s
 authentication:
   x509: {clientCAFile: %q}
 volumePluginDir: /run/flexvolume
@@ -82,8 +82,7 @@ func runMachine(ctx context.Context, name string) error {
 		func() error { return importImages(ctx) },
 		start("kubelet", "--config=/run/kubelet.yaml", "--kubeconfig=/run/kubelet.kubeconfig", "--node-ip="+n.address(), "--feature-gates="+r.FeatureGates,
 			"--container-runtime-endpoint=unix:///run/containerd/containerd.sock", // Before 1.27 it has no default, and is only a flag.
-			"--node-labels=topology.kubernetes.io/region="+n.region()+",topology.kubernetes.io/zone="+n.zone()+
-				",node.kubernetes.io/instance-type="+instanceType),
+			"--node-labels="+n.labels()),
 	)
 	if err != nil {
 		return err
@@ -98,7 +97,7 @@ func writeNodeConfiguration(n node) error {
 		"/run/containerd.toml":          fmt.Sprintf(containerdFormat, inside.deps("runtime", "usr", "lib", "cni")),
 		"/run/cni-config/pods.conflist": fmt.Sprintf(networkFormat, n.podRange()),
 		"/run/kubelet.kubeconfig":       kubeconfig,
-		"/run/kubelet.yaml":             fmt.Sprintf(kubeletFormat, n.zone(), n.instance(), inside.state("ca.crt")),
+		"/run/kubelet.yaml":             fmt.Sprintf(kubeletFormat, n.providerID(), inside.state("ca.crt")),
 	} {
 		err = errors.Join(err, os.WriteFile(path, []byte(content), 0o600))
 	}

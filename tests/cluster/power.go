@@ -76,14 +76,14 @@ func (m *machines) act(ctx context.Context, action, name string, fail context.Ca
 	defer m.mu.Unlock()
 	switch running := m.running[n] != nil; {
 	case action == "start" && running:
-		return ip(ctx, "link set "+n.name()+" master "+bridge)
+		return ip(ctx, "link set "+n.link()+" master "+bridge)
 	case action == "start":
 		if err := setInstanceState(ctx, n, "running"); err != nil {
 			return err
 		}
 		return m.start(ctx, n, fail)
 	case action == "cut" && running:
-		return ip(ctx, "link set "+n.name()+" nomaster")
+		return ip(ctx, "link set "+n.link()+" nomaster")
 	case action == "stop" && running:
 		return m.stop(ctx, n)
 	case action == "cut" || action == "stop":
@@ -116,13 +116,13 @@ func (m *machines) start(ctx context.Context, n node, fail context.CancelCauseFu
 		}
 	}()
 	return ip(ctx, fmt.Sprintf("link add %s master %s up type veth peer name eth0 address 02:00:00:00:00:%02d netns %d",
-		n.name(), bridge, n, cmd.Process.Pid))
+		n.link(), bridge, n, cmd.Process.Pid))
 }
 
 // stop is a loss of power: the node's processes, mounts and loop devices go, and its files stay.
 func (m *machines) stop(ctx context.Context, n node) error {
 	stopping := m.running[n]
-	if err := errors.Join(ip(ctx, "link delete "+n.name()), stopping.process.Kill()); err != nil {
+	if err := errors.Join(ip(ctx, "link delete "+n.link()), stopping.process.Kill()); err != nil {
 		return err
 	}
 	<-stopping.ended

@@ -160,7 +160,7 @@ func prepare(layout folders, chosen settings, nodes int) (r record, err error) {
 	for n := range node(nodes) {
 		r.Nodes = append(r.Nodes, n+1)
 	}
-	r.Nodes = append(r.Nodes, partnerWest, partnerEast, standby)
+	r.Nodes = append(r.Nodes, partnerWest, partnerEast, standby, hyperPod)
 	if r.Cgroups, err = planCgroups(r.ID); err != nil {
 		return r, err
 	}

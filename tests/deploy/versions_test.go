@@ -36,11 +36,14 @@ func TestChartBundleAndDocsStateTheOldestKubernetesThatIsRun(t *testing.T) {
 
 // livenessprobe and node-driver-registrar are left out: their modules cannot be fetched by a release's tag.
 func TestLocalClusterBuildsTheSidecarVersionsThatTheManifestsPin(t *testing.T) {
-	pod := kustomized(t, []string{"snapshots"}).controller(t)
+	pod := kustomized(t, []string{"snapshots", "volume-modifier"}).controller(t)
 	for _, name := range []string{"provisioner", "attacher", "resizer", "snapshotter"} {
 		t.Run(name, func(t *testing.T) {
 			_, tag, _ := strings.Cut(container(t, pod, "csi-"+name).Image, ":")
 			equal(t, stated(t, "../e2e/go.mod", `kubernetes-csi/external-`+name+`/v\d+ (v\S+)`), tag)
 		})
 	}
+	_, tag, _ := strings.Cut(container(t, pod, "volumemodifier").Image, ":")
+	version, _, _ := strings.Cut(tag, "-eksbuild.")
+	equal(t, stated(t, "../e2e/go.mod", `volume-modifier-for-k8s (v\S+)`), version)
 }

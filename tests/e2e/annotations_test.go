@@ -2,23 +2,13 @@ package e2e
 
 import (
 	"fmt"
-	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
 
-func TestAnnotationsChangeAVolumeInUse(t *testing.T) {
-	need(t, suite.overlay != "", "-overlay")
-	s := begin(t)
-	s.reconfigure(kustomization{
-		Components: []string{componentFolder("volume-modifier")},
-		Images:     []kustomizeImage{{Name: "public.ecr.aws/ebs-csi-driver/volume-modifier-for-k8s", NewName: "localhost/volume-modifier-for-k8s", NewTag: "dev"}},
-	})
-	s.createPVC("data", shippedClass)
-	s.start(newPod("app", "data", nil))
-	s.awaitRunning("app")
-	written := s.writeProof("app")
+func (s *scenario) modifyByAnnotations(node string) {
+	_, written := s.startWithData("app", node)
 
 	const throughput = driverName + "/throughput"
 	annotate := func(value string) {

@@ -86,7 +86,7 @@ func (s *scenario) stretch(keyID string) {
 		}, controllerFlag("--extra-tags=" + ownerLabel + "=" + s.namespace)}, // Snapshots name no namespace otherwise.
 	})
 	s.afterwards(removeBackends) // Before the overlay is back, whose controller has no AWS_REGION.
-	s.afterwards(s.dismissPartnerNodes)
+	s.afterwards(func() { s.removeNodes(partnerNodes()...) })
 	for _, node := range partnerNodes() {
 		s.operate(node, powerOn)
 	}

@@ -11,12 +11,13 @@ import (
 	"github.com/zonal-csi/zonal/internal/testutil"
 )
 
-// Each part takes a node out of use, so they run beside each other but beside no other test.
+// Each part adds a node or takes one out of use, so they run beside each other but beside no other test.
 func TestNodeLifecycle(t *testing.T) {
 	s := begin(t)
 	drained := s.zoneWithoutController(2)
 	others := slices.DeleteFunc(s.zones(2), func(zone string) bool { return zone == drained })
-	joining := s.nodesByZone()[others[len(others)-1]][0]
+	nodes := s.nodesByZone()
+	joining := nodes[others[len(others)-1]][0]
 	testutil.NoError(s, s.captureLogs(s.ctx()))
 	s.afterwards(s.awaitDriver)
 
@@ -28,6 +29,11 @@ func TestNodeLifecycle(t *testing.T) {
 		t.Parallel()
 		need(t, suite.simulator != "", "-simulator")
 		begin(t).drainIn(drained)
+	})
+	t.Run("HyperPodNodeGetsItsVolumeThroughSageMaker", func(t *testing.T) {
+		t.Parallel()
+		need(t, suite.simulator != "" && suite.nodeCommand != "", "-simulator and -node-command, on the local cluster")
+		begin(t).moveFromHyperPodTo(nodes[hyperPodZone][0])
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,6 +45,18 @@ func (s *scenario) instanceOf(node string) (id string) {
 		return fmt.Errorf("it has %v", registered.Spec.Drivers)
 	})
 	return id
+}
+
+// awaitAttachLimit waits for the limit that kubelet has given the scheduler.
+func (s *scenario) awaitAttachLimit(node string, want int) {
+	s.Helper()
+	s.await(fmt.Sprintf("%s to have an attach limit of %d", node, want), func() error {
+		got, err := s.kubectl("", "get", "csinode", node, "--output=jsonpath={.spec.drivers[*].allocatable.count}")
+		if err == nil && got != strconv.Itoa(want) {
+			err = fmt.Errorf("it has %q", got)
+		}
+		return err
+	})
 }
 
 // nodesByZone names the nodes that run the node plugin and would take an ordinary pod.
@@ -110,6 +123,27 @@ func (s *scenario) operate(node string, action nodeAction) {
 	s.Helper()
 	_, err := s.run("", append(strings.Fields(s.nodeCommand), string(action), node)...)
 	testutil.NoError(s, err)
+}
+
+// removeNodes leaves no trace of nodes that a test has started, since later rollouts would wait for their plugins.
+func (s *scenario) removeNodes(nodes ...string) {
+	s.Helper()
+	for _, plugin := range s.driverPods(nodePlugin) {
+		if !slices.Contains(nodes, plugin.Spec.NodeName) {
+			continue
+		}
+		if err := s.capturePod(s.ctx(), plugin); err != nil {
+			s.Error(err) // Not fatal, or the nodes would stay.
+		}
+	}
+	for _, node := range nodes {
+		s.operate(node, powerOff)
+		s.mustKubectl("delete", "node", node, "--ignore-not-found")
+	}
+	// The pod collector would take a minute.
+	for _, node := range nodes {
+		testutil.NoError(s, s.kube.CoreV1().Pods(s.driverNamespace).DeleteCollection(s.ctx(), *metav1.NewDeleteOptions(0), metav1.ListOptions{FieldSelector: "spec.nodeName=" + node}))
+	}
 }
 
 func (s *scenario) setOutOfService(name string, out bool) {

@@ -22,22 +22,6 @@ const (
 // partnerNodes are the local cluster's nodes in the partner's account. They are off until started.
 func partnerNodes() []string { return []string{"node-10", "node-11"} }
 
-// dismissPartnerNodes leaves no trace of them, since later rollouts would wait for their plugins.
-func (s *scenario) dismissPartnerNodes() {
-	s.Helper()
-	if err := s.captureLogs(s.ctx()); err != nil {
-		s.Error(err) // Not fatal, or the nodes would stay.
-	}
-	for _, node := range partnerNodes() {
-		s.operate(node, powerOff)
-		s.mustKubectl("delete", "node", node, "--ignore-not-found")
-	}
-	// The pod collector would take a minute.
-	for _, node := range partnerNodes() {
-		testutil.NoError(s, s.kube.CoreV1().Pods(s.driverNamespace).DeleteCollection(s.ctx(), *metav1.NewDeleteOptions(0), metav1.ListOptions{FieldSelector: "spec.nodeName=" + node}))
-	}
-}
-
 // awaitAccountKey waits until the driver is registered on each node with, or without, the account.
 func (s *scenario) awaitAccountKey(reported bool, nodes []string) {
 	s.Helper()
