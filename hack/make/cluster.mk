@@ -41,7 +41,7 @@ bin/cluster:
 	@go build -o $@ ./tests/cluster
 
 bin/e2e.test:
-	go -C tests/e2e test -c -o $(CURDIR)/$@ .
+	go -C tests/e2e test -c -tags=$(E2E_TAGS) -o $(CURDIR)/$@ .
 
 $(DEPS)/kubernetes:
 	hack/fetch.sh conda $@ kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16

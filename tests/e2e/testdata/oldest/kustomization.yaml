@@ -2,7 +2,9 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - ../../../../deploy/kubernetes/overlays/local
+  - ../manager
 components:
+  - ../../../../deploy/kubernetes/components/volume-moves
+  - ../../../../deploy/kubernetes/components/snapshot-schedules
   - ../../../../deploy/kubernetes/components/before-1.33
   - ../../../../deploy/kubernetes/components/before-1.27
