@@ -1,4 +1,4 @@
-OLM_VERSION ?= 0.1.0
+OLM_VERSION ?= 0.2.0
 # More of NAME=IMAGE, to pin the sidecars by digest.
 OLM_IMAGES ?=
 BUNDLE = go -C tools/bundle run . --deploy $(CURDIR)/deploy

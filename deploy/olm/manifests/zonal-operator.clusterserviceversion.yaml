@@ -11,10 +11,10 @@ metadata:
       Amazon EBS.
     features.operators.openshift.io/csi: "true"
     features.operators.openshift.io/proxy-aware: "true"
-    olm.skipRange: <0.1.0
+    olm.skipRange: <0.2.0
     operatorframework.io/initialization-resource: '{"apiVersion":"zonal-csi.github.io/v1alpha1","kind":"ZonalDriver","metadata":{"name":"cluster"},"spec":{}}'
     operatorframework.io/suggested-namespace: zonal-operator
-  name: zonal-operator.v0.1.0
+  name: zonal-operator.v0.2.0
 spec:
   apiservicedefinitions: {}
   cleanup:
@@ -1694,4 +1694,4 @@ spec:
     name: snapshotter
   - image: public.ecr.aws/ebs-csi-driver/volume-modifier-for-k8s:v0.9.5-eksbuild.5
     name: volume-modifier
-  version: 0.1.0
+  version: 0.2.0
