@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [vm, moto, nomad, move, manager, recovery]
+  build-tags: [vm, moto, nomad, move, manager, recovery, upgrade]
 
 linters:
   default: standard

@@ -41,7 +41,7 @@ test: build $(if $(shell command -v micromamba),$(DEPS)/helm) $(if $(shell comma
 lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint on all code
 	@for module in $(MODULES); do \
 		echo "lint $$module"; \
-		(cd $$module && go vet -tags=vm,moto,nomad,move,manager,recovery ./... && golangci-lint run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
+		(cd $$module && go vet -tags=vm,moto,nomad,move,manager,recovery,upgrade ./... && golangci-lint run --config $(CURDIR)/.golangci.yaml ./...) || exit 1; \
 	done
 
 # Neither kustomize nor Helm reads a file outside its own folder.

@@ -29,6 +29,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+          fetch-depth: 0 # e2e-upgrade builds an earlier release.
       - uses: ./.github/actions/check
         with:
           targets: ${{ matrix.targets }}
@@ -48,4 +49,5 @@ jobs:
           - e2e-move
           - e2e-manager
           - e2e-recovery
+          - e2e-upgrade
     steps: *steps

@@ -23,10 +23,8 @@ func TestRawBlock(t *testing.T) {
 	s.shell("app", "printf "+text+" | dd of=/dev/data conv=fsync")
 	s.stop(writer)
 
-	reader := newPod("reader", "data", nil)
+	reader := newBlockPod("reader", "data")
 	reader.Spec.Volumes[0].PersistentVolumeClaim.ReadOnly = true
-	reader.Spec.Containers[0].VolumeMounts = nil
-	reader.Spec.Containers[0].VolumeDevices = []corev1.VolumeDevice{{Name: "data", DevicePath: "/dev/data"}}
 	s.start(reader)
 	s.awaitRunning("reader")
 	// The device itself must refuse writes: the runtime's own guard does not hold a privileged pod.

@@ -46,7 +46,7 @@ func TestOperator(t *testing.T) {
 		t.Logf("%s: %s", name, time.Since(started).Round(time.Second))
 	}
 
-	step("install the operator", s.installOperator)
+	step("install the operator", func() { s.installOperator(s.operator) })
 	step("bad resources are rejected", s.rejectBadResources)
 	before := s.inventory()
 	step("an empty resource", s.installByEmptyResource)
@@ -302,7 +302,7 @@ func (s *scenario) adoptForeignInstallation() {
 		Target: map[string]string{"kind": "CSIDriver"},
 		Patch:  `[{"op": "add", "path": "/spec/volumeLifecycleModes", "value": ["Persistent", "Ephemeral"]}]`, // It is immutable.
 	}}}))
-	s.installOperator()
+	s.installOperator(s.operator)
 	const identity = "{.metadata.uid}"
 	controllerID, pluginID := s.field(controllerOwner, identity), s.field(pluginOwner, identity)
 

@@ -25,9 +25,9 @@ var (
 	reconcilesPending = regexp.MustCompile(`(?m)^(?:controller_runtime_active_workers|workqueue_depth)\{.*\} [1-9]`)
 )
 
-func (s *scenario) installOperator() {
+func (s *scenario) installOperator(folder string) {
 	s.Helper()
-	s.mustKubectl("apply", "--kustomize="+s.operator)
+	s.mustKubectl("apply", "--kustomize="+folder)
 	// `kubectl wait` fails at once on a new CRD, whose conditions are null.
 	s.awaitField("crd/zonaldrivers.zonal-csi.github.io", `{.status.conditions[?(@.type=="Established")].status}`, "True")
 	s.operatorPod()

@@ -7,9 +7,9 @@ import (
 	"github.com/zonal-csi/zonal/internal/testutil"
 )
 
-// pluginCommand is the command line of kubectl-zonal, from the checkout's bin folder, in the scenario's namespace.
+// pluginCommand is the command line of kubectl-zonal, from the bin folder of s.pluginFrom, in the scenario's namespace.
 func (s *scenario) pluginCommand(args ...string) []string {
-	binary := filepath.Join(repository, "bin", "kubectl-zonal")
+	binary := filepath.Join(s.pluginFrom, "bin", "kubectl-zonal")
 	_, err := os.Stat(binary)
 	need(s.T, err == nil, "bin/kubectl-zonal, which `make build` writes")
 	return append([]string{binary, "--kubeconfig=" + s.kubeconfig, "--namespace=" + s.namespace}, args...)

@@ -32,6 +32,14 @@ func newPod(name, pvc string, nodeSelector map[string]string) *corev1.Pod {
 	}
 }
 
+// newBlockPod has a raw block PVC at /dev/data.
+func newBlockPod(name, pvc string) *corev1.Pod {
+	pod := newPod(name, pvc, nil)
+	pod.Spec.Containers[0].VolumeMounts = nil
+	pod.Spec.Containers[0].VolumeDevices = []corev1.VolumeDevice{{Name: "data", DevicePath: "/dev/data"}}
+	return pod
+}
+
 func inZone(zone string) map[string]string { return map[string]string{corev1.LabelTopologyZone: zone} }
 
 // onNode goes through the scheduler, without which a PVC would never get its node.

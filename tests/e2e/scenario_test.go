@@ -34,14 +34,16 @@ type scenario struct {
 	*testing.T
 	*cluster
 	namespace string
-	diagnosed sync.Once
+	// pluginFrom is the checkout whose kubectl-zonal the scenario runs.
+	pluginFrom string
+	diagnosed  sync.Once
 	// firstFailure is repeated after the diagnosis, which is long enough to bury it.
 	firstFailure atomic.Pointer[string]
 }
 
 func begin(t *testing.T) *scenario {
 	t.Helper()
-	s := &scenario{T: t, cluster: suite, namespace: suite.prefix + rand.String(5)}
+	s := &scenario{T: t, cluster: suite, namespace: suite.prefix + rand.String(5), pluginFrom: repository}
 	s.Cleanup(s.repeatFirstFailure)
 	s.stopIfInterrupted()
 	_, err := s.kube.CoreV1().Namespaces().Create(s.ctx(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}, metav1.CreateOptions{})

@@ -21,10 +21,7 @@ func TestSnapshotRestoresIntoAnotherZoneAndALargerVolume(t *testing.T) {
 	written := s.writeProof("app")
 
 	s.apply("snapshot/snapshot.yaml")
-	s.await("the snapshot to be ready", func() error { // The wait of kubectl 1.25 fails at once while there is no status.
-		_, err := s.kubectl("", "wait", "--namespace="+s.namespace, "volumesnapshot/backup", "--for=jsonpath={.status.readyToUse}=true")
-		return err
-	})
+	s.awaitSnapshotReady("backup")
 	snapshot := s.awaitSnapshots("data", 1)[0]
 	later := s.writeProof("app")
 
@@ -57,6 +54,14 @@ func TestCloneHasItsSourcesDataAndGoesItsOwnWay(t *testing.T) {
 	s.checkProof("clone", written)
 	s.checkNoProof("app", s.writeProof("clone"))
 	s.checkNoProof("clone", s.writeProof("app"))
+}
+
+func (s *scenario) awaitSnapshotReady(name string) {
+	s.Helper()
+	s.await("the snapshot to be ready", func() error { // The wait of kubectl 1.25 fails at once while there is no status.
+		_, err := s.kubectl("", "wait", "--namespace="+s.namespace, "volumesnapshot/"+name, "--for=jsonpath={.status.readyToUse}=true")
+		return err
+	})
 }
 
 // awaitSnapshots waits until EC2 shows the given number of snapshots of a PVC's volume.
