@@ -47,6 +47,7 @@ lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint on all code
 # Neither kustomize nor Helm reads a file outside its own folder.
 CRD_COPIES := $(addsuffix /zonal-csi.github.io_volumemoves.yaml,deploy/kubernetes/components/volume-moves deploy/helm/zonal/files) \
 	$(addsuffix /zonal-csi.github.io_volumepolicies.yaml,deploy/kubernetes/components/volume-policies/add deploy/helm/zonal/files)
+GENERATED := pkg/cloud/mock pkg/apis deploy/operator deploy/olm deploy/helm/zonal/files $(CRD_COPIES)
 
 generate: $(TOOLS)/mockgen $(TOOLS)/controller-gen ## Regenerate the mocks, the CRDs, their Go code, the OLM bundle and the chart's defaults
 	go generate ./...
@@ -57,7 +58,7 @@ generate: $(TOOLS)/mockgen $(TOOLS)/controller-gen ## Regenerate the mocks, the 
 		>deploy/helm/zonal/files/defaults.yaml
 
 check-generated: generate ## Fail if that changes what git has
-	@git diff --exit-code -- pkg/cloud/mock pkg/apis deploy/operator deploy/olm deploy/helm/zonal/files $(CRD_COPIES) || \
+	@git diff --exit-code -- $(GENERATED) && ! git ls-files --others --exclude-standard -- $(GENERATED) | grep . || \
 		{ echo "Generated files were out of date: commit what make generate wrote" >&2; exit 1; }
 
 deps: $(addprefix $(DEPS)/,helm promtool kubernetes runtime busybox postgresql qemu kernel moto) ## Fetch now what other targets would fetch later

@@ -23,7 +23,6 @@ func exceptions() []exception {
 		{"zonal-volume-moves", "patch", "events"},
 		{"zonal-snapshot-schedules", "patch", "events"},
 		{"zonal-failover", "patch", "events"},
-		{"zonal-snapshot-schedules", "patch", "events"},
 		// csi-snapshotter patches this status only to record an error.
 		{"ebs-external-snapshotter-role", "patch", "volumegroupsnapshotcontents/status"},
 		// csi-snapshotter's own role has this verb. The pinned version patches instead, but users may pin another.
