@@ -47,11 +47,8 @@ func run(ctx context.Context, args []string) error {
 	}
 
 	rows, err := measure(ctx, chosen, drivers, *seed)
-	if err != nil {
-		return err
-	}
 	fmt.Printf("Seed %d, on %s.\n\n", *seed, hardware())
-	if err := writeTable(os.Stdout, drivers, rows); err != nil {
+	if err := errors.Join(err, writeTable(os.Stdout, drivers, rows)); err != nil {
 		return err
 	}
 	return errors.Join(writePlot(*plotPath, drivers, rows), checkTargets(rows))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -46,7 +47,7 @@ func checkTargets(rows []row) error {
 	return errors.Join(missed...)
 }
 
-// measure runs one phase after another.
+// measure runs one phase after another. With an error, it still returns the rows of the scenarios that finished.
 func measure(ctx context.Context, chosen []scenario, drivers []driver, seed uint64) ([]row, error) {
 	results := make([][][]figure, len(chosen))
 	for i := range results {
@@ -70,15 +71,18 @@ func measure(ctx context.Context, chosen []scenario, drivers []driver, seed uint
 			}
 		}
 		if err := group.Wait(); err != nil {
-			return nil, err
+			return rowsOf(chosen, results), err
 		}
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
+	return rowsOf(chosen, results), ctx.Err()
+}
 
-	var rows []row
+// rowsOf takes the figures by scenario and driver, and leaves out a scenario that some driver has not finished.
+func rowsOf(chosen []scenario, results [][][]figure) (rows []row) {
 	for i, s := range chosen {
+		if slices.ContainsFunc(results[i], func(figures []figure) bool { return figures == nil }) {
+			continue
+		}
 		for k := range results[i][0] {
 			r := row{work: s.name}
 			for _, figures := range results[i] {
@@ -87,7 +91,7 @@ func measure(ctx context.Context, chosen []scenario, drivers []driver, seed uint
 			rows = append(rows, r)
 		}
 	}
-	return rows, nil
+	return rows
 }
 
 func measureOne(ctx context.Context, s scenario, d driver, seed uint64) ([]figure, error) {

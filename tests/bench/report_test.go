@@ -52,3 +52,11 @@ func TestOnlyTheFirstDriversMissesFailTheRun(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsOfFinishedScenariosOutliveAFailure(t *testing.T) {
+	done := []figure{{name: "time", value: 1.1}}
+	rows := rowsOf([]scenario{{name: "finished"}, {name: "failed for one driver"}, {name: "not begun"}}, [][][]figure{{done, done}, {done, nil}, {nil, nil}})
+	if len(rows) != 1 || rows[0].work != "finished" || len(rows[0].figures) != 2 {
+		t.Errorf("got %+v", rows)
+	}
+}
