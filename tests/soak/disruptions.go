@@ -63,11 +63,11 @@ func (a *aws) replaceInstance(b *backend, d *rng) error {
 // removeVolume acts as another program in the account, which force-detaches a volume and deletes it.
 func (a *aws) removeVolume(ctx context.Context, b *backend, id string) error {
 	a.counters.add(faults, "volume removed")
-	key := "outsider"
+	key := "outsider" + b.account // Backends of two accounts share a simulator.
 	if err := b.cloud().PutKey(key, b.account); err != nil {
 		return err
 	}
-	for {
+	for deadline := time.Now().Add(operationTimeout); time.Now().Before(deadline); {
 		v, found := b.cloud().Volume(id)
 		if !found || !exists(v) {
 			return nil
@@ -84,4 +84,5 @@ func (a *aws) removeVolume(ctx context.Context, b *backend, id string) error {
 			return ctx.Err()
 		}
 	}
+	return fmt.Errorf("the soak itself could not remove volume %s of backend %s", id, b.name)
 }
