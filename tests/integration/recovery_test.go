@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"errors"
+	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
@@ -265,6 +266,26 @@ func TestRestartMakesNoSecondFinalSnapshot(t *testing.T) {
 		w.Client = w.newController()
 		w.deleteInTheEnd(pvc)
 		w.soleSnapshot()
+	})
+}
+
+func TestDuplicateFinalSnapshotsDoNotBlockTheDeletion(t *testing.T) {
+	t.Parallel()
+	inWorld(t, gaplessSnapshots(0), func(w *world) {
+		pvc := w.protected("7d")
+		w.inject(sim.Fault{Action: "CreateSnapshot", Kind: sim.Stall})
+		w.expect(w.Delete(w.ctx(), pvc), codes.DeadlineExceeded)
+		w.callEC2(url.Values{ // As a second controller does that is asked at the same time.
+			"Action": {"CreateSnapshot"}, "VolumeId": {pvc.ID}, "TagSpecification.1.ResourceType": {"snapshot"},
+			"TagSpecification.1.Tag.1.Key": {"CSIVolumeSnapshotName"}, "TagSpecification.1.Tag.1.Value": {w.soleSnapshot().Tag("CSIVolumeSnapshotName")},
+			"TagSpecification.1.Tag.2.Key": {"ebs.csi.aws.com/cluster"}, "TagSpecification.1.Tag.2.Value": {"true"},
+		})
+		w.expect(w.Delete(w.ctx(), pvc), codes.DeadlineExceeded, "kept until its final snapshot is complete")
+		w.expectCalls("DeleteVolume", 0)
+		w.cloud.ClearFaults()
+		w.Client = w.newController()
+		w.deleteInTheEnd(pvc)
+		w.expectSnapshotsInTheEnd(2)
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/zonal-csi/zonal/internal/cause"
 	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/ownership"
+	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/batch"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/ec2call"
@@ -101,7 +102,7 @@ func (s snapshots) mayExistError(err error, name string, last *ec2call.Error) er
 }
 
 // onlyLive returns the cluster's one snapshot of a name, or nil. It reports duplicates instead of picking
-// one, since it cannot know which a caller was given.
+// one, since it cannot know which a caller was given. No caller is given a final snapshot, so any of those will do.
 func (s snapshots) onlyLive(
 	ctx context.Context, spec cloud.SnapshotSpec, read batch.Read[[]*resource.Snapshot], progress *recent.SnapshotCreation,
 ) (*resource.Snapshot, error) {
@@ -118,6 +119,10 @@ func (s snapshots) onlyLive(
 		default:
 			*progress = recent.SnapshotCreation{}
 		}
+	}
+	if len(live) > 1 && ec2tag.Value(spec.Tags, recovery.RetentionTag) != "" {
+		i := max(0, slices.IndexFunc(live, func(other *resource.Snapshot) bool { return other.Handle.ID == progress.ID }))
+		live = live[i : i+1]
 	}
 	switch len(live) {
 	case 0:
