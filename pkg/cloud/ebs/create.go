@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/ownership"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/batch"
@@ -194,7 +195,7 @@ func (call *createCall) onlyLive(named []*resource.Volume) (found *resource.Volu
 	if len(live) > 1 {
 		slices.Sort(places)
 		return nil, cause.Errorf(cloud.ErrNeedsAttention, "%d volumes carry the tag %s=%q (%s): keep the one that holds the data, and delete or retag the rest",
-			len(live), resource.VolumeNameTag, call.spec.Name, strings.Join(places, ", "))
+			len(live), ec2tag.VolumeName, call.spec.Name, strings.Join(places, ", "))
 	}
 	return found, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/pkg/cloud"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/ec2call"
 	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/resource"
@@ -53,7 +54,7 @@ func (call *createCall) request(ctx context.Context, token string) (*resource.Vo
 }
 
 func (p provisioner) input(spec cloud.VolumeSpec, token string) *ec2.CreateVolumeInput {
-	tags := sdkTags(slices.Concat([]cloud.Tag{{Key: resource.VolumeNameTag, Value: spec.Name}}, spec.Tags))
+	tags := sdkTags(slices.Concat([]cloud.Tag{{Key: ec2tag.VolumeName, Value: spec.Name}}, spec.Tags))
 	return &ec2.CreateVolumeInput{
 		AvailabilityZone:         aws.String(p.zone),
 		OutpostArn:               ifGiven(p.outpost.ARN()),

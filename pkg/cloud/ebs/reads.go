@@ -173,7 +173,7 @@ func (f fetcher) volumes(ctx context.Context, ids []cloud.VolumeID) (volumesByID
 }
 
 func (f fetcher) volumesNamed(ctx context.Context, names []string) (map[string][]*resource.Volume, *ec2call.Error) {
-	found, failure := f.pollVolumes(ctx, literalFilter("tag:"+resource.VolumeNameTag, names...))
+	found, failure := f.pollVolumes(ctx, literalFilter("tag:"+ec2tag.VolumeName, names...))
 	return groupBy(slices.Collect(maps.Values(found)), func(v *resource.Volume) string { return v.Name }), failure
 }
 

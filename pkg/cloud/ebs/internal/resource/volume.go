@@ -17,9 +17,6 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
-// VolumeNameTag holds a volume's CSI name.
-const VolumeNameTag = ec2tag.VolumeName
-
 // Volume is an EBS volume.
 type Volume struct {
 	cloud.Volume
@@ -67,7 +64,7 @@ func VolumeOf(prefix cloud.Location, from *types.Volume) *Volume {
 	if from.OutpostArn != nil {
 		v.Outpost, _ = cloud.ParseOutpost(*from.OutpostArn) // An empty ARN means no Outpost.
 	}
-	v.Tags, v.Name = tagsOf(from.Tags, VolumeNameTag)
+	v.Tags, v.Name = tagsOf(from.Tags, ec2tag.VolumeName)
 	for _, a := range from.Attachments {
 		if a.State != types.VolumeAttachmentStateDetached {
 			where := cloud.Attachment{Instance: nodeOf(&a), Device: aws.ToString(a.Device)}

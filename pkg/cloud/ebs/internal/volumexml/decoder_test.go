@@ -22,6 +22,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	smithyxml "github.com/aws/smithy-go/encoding/xml"
 
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/sim"
 	"github.com/zonal-csi/zonal/internal/testutil"
 	"github.com/zonal-csi/zonal/pkg/cloud"
@@ -254,7 +255,7 @@ func compareOnTheSimulator(t *testing.T) { //nolint:thelper // It is the test.
 		testutil.NoError(t, err)
 		f.compare()
 		_, err = f.sdk.CreateTags(t.Context(), &ec2.CreateTagsInput{
-			Resources: []string{*made.VolumeId}, Tags: []types.Tag{{Key: aws.String(resource.VolumeNameTag), Value: aws.String(`</item> & "é"`)}},
+			Resources: []string{*made.VolumeId}, Tags: []types.Tag{{Key: aws.String(ec2tag.VolumeName), Value: aws.String(`</item> & "é"`)}},
 		})
 		testutil.NoError(t, err)
 		f.compare()
