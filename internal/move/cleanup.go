@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
-// beingCreatedKey is on a VolumeSnapshotContent for as long as the snapshotter does not know whether EC2 has the snapshot.
+// beingCreatedKey is on a VolumeSnapshotContent from each CreateSnapshot call until one has had a final answer.
 const beingCreatedKey = "snapshot.storage.kubernetes.io/volumesnapshot-being-created"
 
 // temporaries are a move's objects in the namespace in which it works.
@@ -73,11 +73,14 @@ func (e *Engine) deleteTemporaries(ctx context.Context, id, namespace string) er
 		if slices.Contains(needed, snapshot.GetName()) {
 			continue
 		}
-		remove(&snapshot, deleter(e.snapshotResource("volumesnapshots").Namespace(namespace)))
-		content, _ := ifFound(e.snapshotContents().Get(ctx, contentName(&snapshot), metav1.GetOptions{}))
-		if content != nil && content.GetAnnotations()[beingCreatedKey] != "" && field(content, "status", "snapshotHandle") == "" {
-			waiting = waitFor("VolumeSnapshot %s to be taken, so that it can be deleted", snapshot.GetName())
+		content, err := ifFound(e.snapshotContents().Get(ctx, contentName(&snapshot), metav1.GetOptions{}))
+		if !apierrors.IsForbidden(err) { // The one-PVC command works without that permission.
+			errs = append(errs, err)
 		}
+		if content != nil && needsClass(content) {
+			waiting = waitFor("the snapshotter to stop taking VolumeSnapshot %s, so that it can be deleted", snapshot.GetName())
+		}
+		remove(&snapshot, deleter(e.snapshotResource("volumesnapshots").Namespace(namespace)))
 	}
 	volumes, err := e.Kube.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{LabelSelector: TemporaryKey + "=" + id})
 	if err != nil {
@@ -90,6 +93,16 @@ func (e *Engine) deleteTemporaries(ctx context.Context, id, namespace string) er
 		return err
 	}
 	return e.deleteClasses(ctx, metav1.ListOptions{LabelSelector: Key + "=" + id})
+}
+
+// needsClass is true while the snapshotter may call CreateSnapshot, as it does until the snapshot is ready or is being
+// deleted. It deletes nothing while a call lacks a final answer, and cannot repeat that call without the class.
+func needsClass(content *unstructured.Unstructured) bool {
+	ready, _, _ := unstructured.NestedBool(content.Object, "status", "readyToUse")
+	if ready || field(content, "spec", "source", "volumeHandle") == "" {
+		return false
+	}
+	return content.GetDeletionTimestamp() == nil || content.GetAnnotations()[beingCreatedKey] != ""
 }
 
 // mayBeRestoring is false once the snapshot is going, since the provisioner then sends no further request.

@@ -5,14 +5,18 @@ package move
 import (
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/zonal-csi/zonal/internal/move"
 	"github.com/zonal-csi/zonal/internal/sim"
 	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/internal/testutil/apiserver"
 	"github.com/zonal-csi/zonal/internal/topology"
 	"github.com/zonal-csi/zonal/pkg/apis/v1alpha1"
 )
@@ -98,6 +102,29 @@ func TestReplicaIsRolledBackIfItsLastCopyKeepsFailing(t *testing.T) {
 	w.expectContains(w.awaitPhase(v1alpha1.MoveFailed).Message, "rolled back", "copy")
 	w.expectRuns("web", zoneA, zoneA)
 	w.expectOnly(0)
+}
+
+// The snapshotter deletes no snapshot while one of its calls is unanswered, and needs the class to repeat the call.
+func TestSnapshotIsDeletedIfTheMoveEndsDuringOneOfTheSnapshottersCalls(t *testing.T) {
+	w := newSerialWorld(t)
+	w.startDeployment()
+	w.addNodeIn(zoneEast)
+	w.inject(failing("CopySnapshot", sim.Fault{Kind: sim.Stall}))
+	w.startMove(deployment + "zone: " + zoneEast)
+	w.awaitMessage("EC2 to copy the snapshot")
+
+	w.running["csi-snapshotter"].Kill()
+	restart := sync.OnceFunc(func() { testutil.NoError(t, w.startContainer("csi-snapshotter")) })
+	defer restart()
+	snapshots := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: snapshotAPI, Kind: "VolumeSnapshotList"}}
+	testutil.NoError(t, w.List(w.ctx, &snapshots, client.MatchingLabels{move.Key: w.recordOf(w.pvOf("data")).ID}))
+	testutil.NoError(t, apiserver.Kubectl(w.ctx, "annotate", "--overwrite", "volumesnapshotcontent/snapcontent-"+string(snapshots.Items[0].UID),
+		"snapshot.storage.kubernetes.io/volumesnapshot-being-created=yes"))
+
+	w.cancelMove()
+	w.awaitPhase(v1alpha1.MoveCancelled)
+	restart()
+	w.expectUndisturbed("web")
 }
 
 func TestMoveSaysThatItWaitsForACopyAndStartsAgainForAnotherRegion(t *testing.T) {
