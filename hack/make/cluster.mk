@@ -43,6 +43,10 @@ bin/cluster:
 bin/e2e.test:
 	go -C tests/e2e test -c -tags=$(E2E_TAGS) -o $(CURDIR)/$@ .
 
+# The suite with one build tag. A pattern cannot be phony, so this depends on a target that is.
+bin/e2e-%.test: bin/cluster
+	go -C tests/e2e test -c -tags=$* -o $(CURDIR)/$@ .
+
 $(DEPS)/kubernetes:
 	hack/fetch.sh conda $@ kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
 

@@ -4,7 +4,7 @@ MANAGER_OVERLAY ?= $(CURDIR)/tests/e2e/testdata/manager
 # What a failover may take besides the simulator's time. With 0 it is only printed, as befits a busy machine.
 MANAGER_MAX_OVERHEAD ?= 20s
 
-.PHONY: e2e-manager test-scale bin/e2e-manager.test
+.PHONY: e2e-manager test-scale
 
 # The overlay's --min-modification-time assumes the time that is given to the simulator here.
 e2e-manager: $(if $(E2E_ARGS),,test-scale) cluster-parts bin/e2e-manager.test ## Fill disks and stop nodes, on a cluster of its own (as root)
@@ -13,9 +13,6 @@ e2e-manager: $(if $(E2E_ARGS),,test-scale) cluster-parts bin/e2e-manager.test ##
 		-test.v -test.run=TestManager -test.parallel=12 -test.timeout=30m -overlay=$(MANAGER_OVERLAY) -max-overhead=$(MANAGER_MAX_OVERHEAD) \
 		-kubeconfig=$(ZONAL_BIN)/cluster-state/admin.kubeconfig -simulator=http://10.77.0.1:8773 \
 		-node-command='$(ZONAL_BIN)/cluster node' -logs=$(ZONAL_BIN)/logs/cluster/e2e -audit-log=$(ZONAL_BIN)/logs/cluster/audit.log $(E2E_ARGS)
-
-bin/e2e-manager.test:
-	go -C tests/e2e test -c -tags=manager -o $(CURDIR)/$@ .
 
 test-scale: build $(DEPS)/kubernetes $(DEPS)/snapshot-crds $(TOOLS)/etcd ## Measure the manager with 10,000 PVCs, on a real API server (as root)
 	go test -tags manager -count=1 -v -timeout=15m ./tests/scale

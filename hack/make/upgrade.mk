@@ -4,7 +4,7 @@
 UPGRADE_FROM ?= $(shell git log -1 --format=%h $(notdir $(wildcard $(RECORDS)/*)) -- 2>/dev/null)
 EARLIER := $(CURDIR)/bin/earlier
 
-.PHONY: e2e-upgrade earlier-release bin/e2e-upgrade.test
+.PHONY: e2e-upgrade earlier-release
 
 e2e-upgrade: earlier-release cluster-parts operator-image bin/e2e-upgrade.test ## Upgrade from the release UPGRADE_FROM by kustomize, Helm and the operator (as root)
 	@cd tests/e2e && $(ZONAL_BIN)/cluster run $(CLUSTER_ARGS) --nodes=4 --image=$(ZONAL_BIN)/zonal-operator.tar \
@@ -20,6 +20,3 @@ earlier-release:
 	rm -rf $(EARLIER) && mkdir -p $(EARLIER) && git archive $$commit | tar -x -C $(EARLIER) && \
 	$(MAKE) -C $(EARLIER) build image operator-image VERSION=earlier COMMIT=$$commit DATE= IMAGE=localhost/zonal-driver:earlier && \
 	echo $$commit >$(EARLIER)/built
-
-bin/e2e-upgrade.test:
-	go -C tests/e2e test -c -tags=upgrade -o $(CURDIR)/$@ .
