@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
 func (s *state) down(name string) bool {
@@ -20,6 +22,9 @@ func (s *state) adviceDeadNode(name string) string {
 		return "The node is tainted out-of-service, so Kubernetes moves its pods and volumes. If they stay, check that its instance is stopped."
 	}
 	taint := "`kubectl taint node " + name + " " + corev1.TaintNodeOutOfService + "=nodeshutdown:NoExecute`"
+	if driver := s.registration(name); driver != nil && cloud.InstanceID(driver.NodeID).IsHyperPod() {
+		return "If the node will not recover, have SageMaker replace it. The manager never taints a HyperPod node. Run " + taint + " only once its instance is gone."
+	}
 	if s.managerArgs(failover) != nil {
 		return "If the node will not recover, stop its instance. The manager taints the node out-of-service once EC2 says that it is stopped or terminated, " +
 			"and never while it runs. If it is stopped and no taint comes, see " + s.managerLogs() + ", or run " + taint + "."

@@ -135,6 +135,12 @@ func TestTheAdviceForADeadNodeKnowsOfFailover(t *testing.T) {
 	expectFindings(t, []situation{
 		{"off", (*world).killNodeA, want, []string{"kubectl taint node a", "manager.failover.enabled"}},
 		{"on", func(w *world) { w.killNodeA(); w.manager("--enable-failover") }, want, []string{"The manager taints the node"}},
+		{"on, but HyperPod", func(w *world) {
+			w.killNodeA()
+			w.manager("--enable-failover")
+			w.csiA.Spec.Drivers[0].NodeID = "hyperpod-abc123-i-0a"
+			w.volume.Attachments[0].Instance = w.csiA.Spec.Drivers[0].NodeID
+		}, want, []string{"have SageMaker replace it", "never taints"}},
 		{"done", func(w *world) {
 			w.killNodeA()
 			w.a.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeOutOfService}}
