@@ -100,7 +100,7 @@ func checkMutable(given map[string]string) error {
 	for _, typed := range slices.Sorted(maps.Keys(given)) {
 		key := strings.ToLower(strings.TrimSpace(typed))
 		if advice := immutableAdvice(key); advice != "" {
-			return invalid("parameter %s does not belong in a VolumeAttributesClass: %s", strings.TrimSpace(typed), advice)
+			return invalid("parameter %s cannot be set by a VolumeAttributesClass or a PVC's annotation: %s", strings.TrimSpace(typed), advice)
 		}
 	}
 	return nil
