@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -24,6 +25,7 @@ type Process struct {
 	cmd     *exec.Cmd
 	exited  chan struct{}
 	result  error
+	killed  atomic.Bool
 }
 
 // StartProcess runs a command with the sandbox's AWS settings.
@@ -80,11 +82,12 @@ func (p *Process) Exited() bool {
 	}
 }
 
-// Stop sends SIGTERM, and returns an error unless the process then exits with status 0.
+// Stop sends SIGTERM, and returns an error unless the process exits with status 0, or was killed before.
 func (p *Process) Stop() error {
-	if p.cmd.Process.Signal(syscall.SIGTERM) != nil {
-		return nil //nolint:nilerr // It was stopped or killed before.
+	if p.killed.Load() {
+		return nil
 	}
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // If it has exited by itself, its result says how.
 	select {
 	case <-p.exited:
 	case <-time.After(stopTimeout):
@@ -99,6 +102,7 @@ func (p *Process) Stop() error {
 // Kill ends the process and the tools that it is running, as the loss of its container would.
 func (p *Process) Kill() {
 	if !p.Exited() {
+		p.killed.Store(true)
 		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) // It may have exited just now.
 		<-p.exited
 	}
