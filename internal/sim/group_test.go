@@ -76,7 +76,7 @@ func TestCreateSnapshotsShowsOneInstantOfDisksThatAreBeingWritten(t *testing.T) 
 	}
 	held, err := holdWrites(probe)
 	if err != nil {
-		t.Skipf("writes cannot be held back here: %v", err)
+		sandbox.Lacks(t, "userfaultfd, to hold back writes: "+err.Error())
 	}
 	held.release()
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/internal/testutil/sandbox"
 )
 
 // tellKernel adds, resizes or removes a partition of the rig's own loop device.
@@ -39,7 +40,7 @@ func (r *rig) addPartition(number int, start, length int64) string {
 	})
 	node := r.loop.Path() + "p" + strconv.Itoa(number)
 	if _, err := os.Stat(node); err != nil {
-		r.t.Skip("this /dev gets no nodes for partitions")
+		sandbox.Lacks(r.t, "a /dev that gets nodes for partitions")
 	}
 	return node
 }

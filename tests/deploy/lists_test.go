@@ -2,10 +2,12 @@ package deploy
 
 import (
 	"testing"
+
+	"github.com/zonal-csi/zonal/internal/testutil/sandbox"
 )
 
 func TestAttacherPagesItsList(t *testing.T) {
-	needHelm(t)
+	sandbox.NeedTools(t, "helm")
 	for _, o := range []objects{kustomized(t, nil), charted(t, "")} {
 		hasArgs(t, container(t, o.controller(t), "csi-attacher"), "--max-entries=500")
 	}
@@ -14,7 +16,7 @@ func TestAttacherPagesItsList(t *testing.T) {
 }
 
 func TestChartSetsTheScopeOfLists(t *testing.T) {
-	needHelm(t)
+	sandbox.NeedTools(t, "helm")
 	for value, want := range map[string]string{"Cluster": "", "Account": "account"} {
 		pod := charted(t, "controller: {listVolumes: "+value+"}").controller(t)
 		equal(t, flagValue(container(t, pod, "ebs-plugin"), "--list-volumes="), want)

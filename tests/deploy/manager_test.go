@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/internal/testutil/sandbox"
 	"github.com/zonal-csi/zonal/internal/usage"
 )
 
@@ -166,7 +167,7 @@ func TestOtherComponentsMayComeBeforeOrAfterTheManager(t *testing.T) {
 }
 
 func TestManagerIsTurnedOnAlikeByChartAndComponents(t *testing.T) {
-	needHelm(t)
+	sandbox.NeedTools(t, "helm")
 	eachCombination(t, func(t *testing.T, on []feature, components []string) {
 		flags := []string{withoutWindows, "--set=controller.enableMetrics=true,node.enableMetrics=true"}
 		for _, f := range on {

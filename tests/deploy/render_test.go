@@ -13,6 +13,8 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
+
+	"github.com/zonal-csi/zonal/internal/testutil/sandbox"
 )
 
 const (
@@ -91,16 +93,6 @@ func kustomization(t *testing.T, folder string, components []string, patches ...
 	return dir
 }
 
-func needHelm(t *testing.T) {
-	t.Helper()
-	if _, err := exec.LookPath("helm"); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatal("CI must test the chart, and helm is not on PATH")
-		}
-		t.Skip("helm is not on PATH, so the chart is not tested")
-	}
-}
-
 // template renders the chart as the release "ebs". It contacts no cluster.
 func template(t *testing.T, values string, flags ...string) ([]byte, error) {
 	t.Helper()
@@ -109,7 +101,7 @@ func template(t *testing.T, values string, flags ...string) ([]byte, error) {
 
 func templateOf(t *testing.T, folder, values string, flags ...string) ([]byte, error) {
 	t.Helper()
-	needHelm(t)
+	sandbox.NeedTools(t, "helm")
 	args := []string{"template", "ebs", folder, "--namespace=kube-system", "--kube-version=1.34.0", "--values=-"}
 	cmd := exec.CommandContext(t.Context(), "helm", append(args, flags...)...)
 	var stderr bytes.Buffer

@@ -7,12 +7,11 @@ import (
 	"testing"
 
 	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/internal/testutil/sandbox"
 )
 
 func TestImageHoldsWhatTheManifestsRunAndItsLicences(t *testing.T) {
-	if _, err := exec.LookPath("dpkg-query"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("the image is gathered only on Debian and Ubuntu")
-	}
+	sandbox.NeedTools(t, "dpkg-query") // The image is gathered only on Debian and Ubuntu.
 	// The script only copies a program, so text can stand in for it.
 	program := func(name string) string {
 		dir := t.TempDir()

@@ -12,10 +12,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/internal/testutil/sandbox"
 )
 
 func TestValuesAreReadAsPeopleTypeThem(t *testing.T) {
-	needHelm(t)
+	sandbox.NeedTools(t, "helm")
 	for name, c := range map[string]struct{ typed, meant string }{
 		"empty sections":    {"image:\ncontroller:\nnode:\nsidecars:\nproxy:\nawsAccessSecret:\nstorageClasses:\nadditionalDaemonSets:\ncustomLabels:", ""},
 		"empty subsections": {"controller: {serviceAccount: null, env: null}\nsidecars: {resizer: null, attacher: {image: null}}", ""},
@@ -62,7 +63,7 @@ func TestNullRemovesAKubernetesDefault(t *testing.T) {
 }
 
 func TestChartRefusesWhatItCannotHonourAndNamesIt(t *testing.T) {
-	needHelm(t)
+	sandbox.NeedTools(t, "helm")
 	for values, want := range map[string]string{
 		`controler: {}`:                        "controler",
 		`controller: {replicas: 3}`:            "replicas",

@@ -21,6 +21,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/zonal-csi/zonal/internal/testutil/sandbox"
 )
 
 // repository is the checkout's root, from the folder in which the tests run.
@@ -162,14 +164,9 @@ func (c *cluster) audit(ctx context.Context, judgePermissions, judgeMoves, judge
 	return nil
 }
 
-// need skips a test that cannot run here. In CI, where a skip would go unseen, it fails.
 func need(t *testing.T, have bool, what string) {
 	t.Helper()
-	switch {
-	case have:
-	case os.Getenv("CI") != "":
-		t.Fatalf("needs %s, and CI is set", what)
-	default:
-		t.Skipf("needs %s", what)
+	if !have {
+		sandbox.Lacks(t, what)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/internal/testutil/sandbox"
 )
 
 type ruleFile struct {
@@ -76,12 +77,7 @@ type emptyTest struct {
 
 func promtool(t *testing.T, args ...string) {
 	t.Helper()
-	if _, err := exec.LookPath("promtool"); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatal("CI must test the alerts and the dashboard, and promtool is not on PATH")
-		}
-		t.Skip("promtool is not on PATH")
-	}
+	sandbox.NeedTools(t, "promtool")
 	if output, err := exec.CommandContext(t.Context(), "promtool", args...).CombinedOutput(); err != nil {
 		t.Errorf("promtool: %v\n%s", err, output)
 	}

@@ -23,16 +23,28 @@ func Need(t Skipper, tools ...string) {
 	if testing.Short() {
 		t.Skipf("needs real devices, which -short leaves out")
 	}
+	if !Inside() {
+		Lacks(t, "root, for loop devices in a private mount namespace")
+	}
+	NeedTools(t, tools...)
+}
+
+// NeedTools is Need for a test that uses no devices.
+func NeedTools(t Skipper, tools ...string) {
+	t.Helper()
+	for _, tool := range tools {
+		if _, err := exec.LookPath(tool); err != nil {
+			Lacks(t, tool+" on PATH")
+		}
+	}
+}
+
+// Lacks skips a test that cannot run here. In CI, where a skip would go unseen, it fails the test.
+func Lacks(t Skipper, what string) {
+	t.Helper()
 	giveUp := t.Skipf
 	if os.Getenv("CI") != "" {
 		giveUp = t.Fatalf
 	}
-	if !Inside() {
-		giveUp("needs root, for loop devices in a private mount namespace")
-	}
-	for _, tool := range tools {
-		if _, err := exec.LookPath(tool); err != nil {
-			giveUp("needs %s", tool)
-		}
-	}
+	giveUp("needs %s", what)
 }
