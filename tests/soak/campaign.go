@@ -75,7 +75,7 @@ func (c *campaign) run(ctx context.Context) error {
 		fmt.Printf("Round %d ended at %s: %d controller operations, %d kills, %d node operations. When idle, %s\n", round, time.Since(started).Round(time.Second),
 			c.counters.total(controllerOperations), c.counters.count(kills, controllerKill), c.counters.total(nodeOperations), footprints.latest())
 	}
-	return footprints.checkFlat()
+	return footprints.checkFlat(c.counters.total(controllerOperations))
 }
 
 func (c *campaign) wantsOperations() bool {

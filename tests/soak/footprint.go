@@ -34,15 +34,22 @@ func (r *footprintLog) latest() string {
 	return fmt.Sprintf("the controller has %s; the node plugin %s", r.controller[len(r.controller)-1], r.node[len(r.node)-1])
 }
 
+const (
+	// garbageMiB allows for what has not been collected yet.
+	garbageMiB = 4
+	// recordBytes allows, for each operation, for the controller's records, which outlast a run.
+	recordBytes = 48
+)
+
 // checkFlat compares the last round with the first. One leak for each thousand operations would show.
-func (r *footprintLog) checkFlat() (err error) {
-	for _, log := range [][]footprint{r.controller, r.node} {
-		first, last := log[0], log[len(log)-1]
-		err = errors.Join(err, flat.unless(
-			last.goroutines <= first.goroutines+10 && last.descriptors <= first.descriptors+10 && last.heapMiB <= first.heapMiB+8,
-			"a process went from %s to %s", first, last))
-	}
-	return err
+func (r *footprintLog) checkFlat(operations int) error {
+	return errors.Join(checkGrowth(r.controller, garbageMiB+float64(operations*recordBytes)/(1<<20)), checkGrowth(r.node, garbageMiB))
+}
+
+func checkGrowth(log []footprint, heapMiB float64) error {
+	first, last := log[0], log[len(log)-1]
+	return flat.unless(last.goroutines <= first.goroutines+10 && last.descriptors <= first.descriptors+10 && last.heapMiB <= first.heapMiB+heapMiB,
+		"a process went from %s to %s", first, last)
 }
 
 func footprintOf(ctx context.Context, p *replica) (f footprint, err error) {
