@@ -140,11 +140,15 @@ func (c *Cluster) run(ctx context.Context, gap time.Duration, jobs []Job) (Outco
 			group.Go(jobCtx.Err)
 			break
 		}
+		// Jobs queue in their order, since a burst's time depends on which come last.
+		running := make(chan struct{})
 		group.Go(func() error {
 			began := time.Now()
 			defer func() { times[i] = time.Since(began) }()
+			close(running)
 			return job.run(jobCtx)
 		})
+		<-running
 	}
 	err := group.Wait()
 	elapsed := time.Since(started)
