@@ -67,14 +67,14 @@ type fetcher struct {
 func newReaders(c *Connection) *readers {
 	f := fetcher{c.ec2, c.region, c.prefix, c.observer, volumexml.NewDecoder(c.prefix)}
 	return &readers{
-		volume:         newReader(c, f.volumes).Remember(),
+		volume:         newReader(c, f.volumes).Remember(isUnattached),
 		volumesNamed:   newReader(c, f.volumesNamed),
 		volumeList:     newReader(c, f.volumeLists),
 		knownVolumes:   newReader(c, f.knownVolumes),
 		modification:   newReader(c, f.modifications),
 		status:         newReader(c, f.statuses),
 		failedChecks:   newReader(c, unkeyed(f.failedChecks)),
-		instance:       newReader(c, instancesAs(f, resource.InstanceOf)).Remember(),
+		instance:       newReader(c, instancesAs(f, resource.InstanceOf)).Remember(func(i *resource.Instance) bool { return i != nil }),
 		instanceStatus: newReader(c, instancesAs(f, resource.InstanceStatusOf)),
 		attachments:    newReader(c, instancesAs(f, attachmentsOf)),
 		instanceLimit:  newReader(c, f.instanceLimits),
@@ -91,6 +91,9 @@ func newReaders(c *Connection) *readers {
 		recoverable:    newReader(c, f.recoverable),
 	}
 }
+
+// isUnattached is true for the only volumes whose last read can spare an attach its first one.
+func isUnattached(v *resource.Volume) bool { return v != nil && len(v.Attachments) == 0 }
 
 func newReader[K comparable, V any](c *Connection, fetch batch.Fetch[K, V]) *batch.Reader[K, V] {
 	return batch.New(func(ctx context.Context, keys []K) (map[K]V, *ec2call.Error) {

@@ -66,7 +66,8 @@ type Reader[K comparable, V any] struct {
 	backoffUntil time.Time
 	failures     int
 	// last is nil unless Remember was called.
-	last map[K]Read[V]
+	last    map[K]Read[V]
+	isOfUse func(V) bool
 }
 
 type waiter[K comparable, V any] struct {
@@ -275,9 +276,7 @@ func (r *Reader[K, V]) deliver(batch []*waiter[K, V], values map[K]V, err *ec2ca
 		switch {
 		case err == nil:
 			waiter.result = Read[V]{Value: values[waiter.key], Began: began}
-			if r.last != nil {
-				r.last[waiter.key] = waiter.result
-			}
+			r.remember(waiter.key, waiter.result)
 		case err.Transient && waiter.failures < maxFailedReads && now.Sub(waiter.asked) < ec2call.RetryTimeout:
 			again = append(again, waiter)
 			continue

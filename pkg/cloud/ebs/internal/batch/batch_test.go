@@ -96,3 +96,15 @@ func TestPanicInAReadFailsOnlyThatRead(t *testing.T) {
 		}
 	})
 }
+
+func TestLastForgetsAReadOnceALaterOneIsOfNoUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reads atomic.Int32
+		r := echoReader(t, &reads).Remember(func(int) bool { return reads.Load() == 1 })
+		for _, want := range []int{7, 0} {
+			if _, err := r.Get(t.Context(), 7); err != nil || r.Last(7).Value != want {
+				t.Errorf("after read %d, Last is %+v, want %d: %v", reads.Load(), r.Last(7), want, err)
+			}
+		}
+	})
+}

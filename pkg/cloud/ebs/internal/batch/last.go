@@ -8,13 +8,21 @@ import (
 // rememberFor is how long Last returns a read.
 const rememberFor = 10 * time.Second
 
-// Remember makes a new reader keep its results for Last.
-func (r *Reader[K, V]) Remember() *Reader[K, V] {
-	r.last = map[K]Read[V]{}
+// Remember makes a new reader keep, for Last, the results that are of use.
+func (r *Reader[K, V]) Remember(isOfUse func(V) bool) *Reader[K, V] {
+	r.last, r.isOfUse = map[K]Read[V]{}, isOfUse
 	return r
 }
 
-// Last returns the latest read of key, or the zero Read if there was none in the last few seconds.
+func (r *Reader[K, V]) remember(key K, read Read[V]) {
+	if r.last != nil && r.isOfUse(read.Value) {
+		r.last[key] = read
+	} else {
+		delete(r.last, key) // An earlier read must not pass for the latest.
+	}
+}
+
+// Last returns the latest read of key, or the zero Read if that was of no use or is more than a few seconds old.
 func (r *Reader[K, V]) Last(key K) Read[V] {
 	r.mu.Lock()
 	defer r.mu.Unlock()
