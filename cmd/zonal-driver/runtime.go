@@ -8,10 +8,10 @@ import (
 
 const (
 	// gcPercent trades CPU time for lower peak memory. The driver mostly waits for EC2.
-	gcPercent = 30
-	// maxControllerThreads leaves one thread for other calls while a long list is decoded. Each further one
-	// would only add an allocation cache, and the cost of waking it.
-	maxControllerThreads = 2
+	gcPercent = 45
+	// controllerThreads can serve far more calls than EC2's rate limits allow. A second thread would mostly be woken
+	// to find no work, which adds about a fifth to the CPU time.
+	controllerThreads = 1
 )
 
 // tuneRuntime sets the Go runtime's defaults. Its own environment variables win.
@@ -19,7 +19,7 @@ func tuneRuntime(m mode) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	if m == controllerMode && os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > maxControllerThreads {
-		runtime.GOMAXPROCS(maxControllerThreads)
+	if m == controllerMode && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(controllerThreads)
 	}
 }

@@ -15,8 +15,8 @@ func TestRuntimeVariablesWinOverTheDefaults(t *testing.T) {
 		gogc, gomaxprocs string
 		percent, threads int
 	}{
-		{controllerMode, "", "", gcPercent, maxControllerThreads},
-		{controllerMode, "200", "", givenPercent, maxControllerThreads},
+		{controllerMode, "", "", gcPercent, controllerThreads},
+		{controllerMode, "200", "", givenPercent, controllerThreads},
 		{controllerMode, "", "3", gcPercent, givenThreads},
 		{nodeMode, "", "", gcPercent, givenThreads},
 	} {
