@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -46,6 +47,13 @@ func motoDepartures() map[string][]string {
 	}
 }
 
+// retryLostConnections leaves out moto's 500s, which would only be repeated. A connection can be lost on a busy machine.
+func retryLostConnections() aws.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.Retryables = []retry.IsErrorRetryable{retry.NoRetryCanceledError{}, retry.RetryableConnectionError{}}
+	})
+}
+
 func TestAssumptionsHoldOnMotoButForItsKnownDepartures(t *testing.T) {
 	python := filepath.Join(os.Getenv("ZONAL_MOTO"), "bin", "python")
 	if !sandbox.Inside() || !filepath.IsAbs(python) {
@@ -56,7 +64,7 @@ func TestAssumptionsHoldOnMotoButForItsKnownDepartures(t *testing.T) {
 	testutil.NoError(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })
 	s := newSession(aws.Config{
-		Region: region, BaseEndpoint: new("http://127.0.0.1:5055"), RetryMaxAttempts: 1, Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", ""),
+		Region: region, BaseEndpoint: new("http://127.0.0.1:5055"), Retryer: retryLostConnections, Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", ""),
 	}, settings{
 		role: "arn:aws:iam::123456789012:role/contract", kmsKey: managedKey, readLagBound: 100 * time.Millisecond,
 		copyRegion: copyRegion, copyRole: copyRole,
