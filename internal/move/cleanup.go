@@ -73,6 +73,7 @@ func (e *Engine) deleteTemporaries(ctx context.Context, id, namespace string) er
 		if slices.Contains(needed, snapshot.GetName()) {
 			continue
 		}
+		// Read before the deletion, so that the snapshotter has until the next pass to see it.
 		content, err := ifFound(e.snapshotContents().Get(ctx, contentName(&snapshot), metav1.GetOptions{}))
 		if !apierrors.IsForbidden(err) { // The one-PVC command works without that permission.
 			errs = append(errs, err)

@@ -50,11 +50,16 @@ func TestZoneWithNoCapacityIsFoundWhileThePodRuns(t *testing.T) {
 	w.expectRuns("web", zoneA, zoneC)
 }
 
+// killSnapshotter needs a serial world. Only the first call of restart has an effect, so it can also be deferred.
+func (w *world) killSnapshotter() (restart func()) {
+	w.running["csi-snapshotter"].Kill()
+	return sync.OnceFunc(func() { testutil.NoError(w.t, w.startContainer("csi-snapshotter")) })
+}
+
 func TestMissingSnapshotterIsFoundWhileThePodRuns(t *testing.T) {
 	w := newSerialWorld(t)
 	w.startDeployment()
-	w.running["csi-snapshotter"].Kill()
-	restart := sync.OnceFunc(func() { testutil.NoError(t, w.startContainer("csi-snapshotter")) })
+	restart := w.killSnapshotter()
 	defer restart()
 	w.startMove(deployment + toZoneB)
 	w.awaitMessage("snapshotter")

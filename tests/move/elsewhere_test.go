@@ -5,7 +5,6 @@ package move
 import (
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -113,8 +112,7 @@ func TestSnapshotIsDeletedIfTheMoveEndsDuringOneOfTheSnapshottersCalls(t *testin
 	w.startMove(deployment + "zone: " + zoneEast)
 	w.awaitMessage("EC2 to copy the snapshot")
 
-	w.running["csi-snapshotter"].Kill()
-	restart := sync.OnceFunc(func() { testutil.NoError(t, w.startContainer("csi-snapshotter")) })
+	restart := w.killSnapshotter()
 	defer restart()
 	snapshots := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: snapshotAPI, Kind: "VolumeSnapshotList"}}
 	testutil.NoError(t, w.List(w.ctx, &snapshots, client.MatchingLabels{move.Key: w.recordOf(w.pvOf("data")).ID}))
