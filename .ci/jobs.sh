@@ -43,7 +43,7 @@ wait_for_jobs() {
 	[ -n "$failed" ] || return 0
 	cat "$summary"
 	# The end of the output may be all that a reader gets.
-	grep -shE -A2 -e '--- FAIL|the first failure was' "$logs"/*.log | cut -c1-600 | head -n 30 || true
+	grep -shE -A2 -e '--- FAIL|the first failure was|^(panic|fatal error|SIGSEGV|ThreadSanitizer):' "$logs"/*.log | cut -c1-600 | head -n 30 || true
 	echo "== failed after $SECONDS s: each target's output is above, and in $logs" >&2
 	exit 1
 }

@@ -37,8 +37,10 @@ if [[ -n $race && " $* " == *" . "* ]]; then
 	mapfile -t without_race < <(grep -E "$clients" <<<"$packages")
 fi
 
+# On a second thread, two timers of a synctest bubble can fire at once, which crashes the race detector:
+# https://go.dev/issue/78156. It finds races by the order of events, and needs no second thread for that.
 test_with_race() {
-	((${#with_race[@]} == 0)) || CGO_ENABLED=1 go test -race "${flags[@]}" "${with_race[@]}"
+	((${#with_race[@]} == 0)) || CGO_ENABLED=1 go test -race -cpu=1 "${flags[@]}" "${with_race[@]}"
 }
 
 test_without_race() {
