@@ -8,7 +8,7 @@ import (
 
 const (
 	// gcPercent trades CPU time for lower peak memory. The driver mostly waits for EC2.
-	gcPercent = 45
+	gcPercent = 55
 	// controllerThreads can serve far more calls than EC2's rate limits allow. A second thread would mostly be woken
 	// to find no work, which adds about a fifth to the CPU time.
 	controllerThreads = 1

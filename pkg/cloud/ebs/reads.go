@@ -67,7 +67,7 @@ type fetcher struct {
 func newReaders(c *Connection) *readers {
 	f := fetcher{c.ec2, c.region, c.prefix, c.observer, volumexml.NewDecoder(c.prefix)}
 	return &readers{
-		volume:         newReader(c, f.volumes).Remember(isUnattached),
+		volume:         newReader(c, f.volumes).Remember(isUnattached).Skip(isStillInProgress),
 		volumesNamed:   newReader(c, f.volumesNamed),
 		volumeList:     newReader(c, f.volumeLists),
 		knownVolumes:   newReader(c, f.knownVolumes),
@@ -94,6 +94,15 @@ func newReaders(c *Connection) *readers {
 
 // isUnattached is true for the only volumes whose last read can spare an attach its first one.
 func isUnattached(v *resource.Volume) bool { return v != nil && len(v.Attachments) == 0 }
+
+// isStillInProgress is true if a create, attach or detach has not moved on. Reads share an unchanged volume.
+func isStillInProgress(previous, latest *resource.Volume) bool {
+	if latest == nil || latest != previous {
+		return false
+	}
+	return latest.State == types.VolumeStateCreating ||
+		len(latest.Attachments) == 1 && (latest.Attachments[0].State == stateAttaching || latest.Attachments[0].State == stateDetaching)
+}
 
 func newReader[K comparable, V any](c *Connection, fetch batch.Fetch[K, V]) *batch.Reader[K, V] {
 	return batch.New(func(ctx context.Context, keys []K) (map[K]V, *ec2call.Error) {

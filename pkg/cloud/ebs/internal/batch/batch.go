@@ -31,6 +31,8 @@ const (
 	// readCost is the tokens that a read takes from the budget, which refills that many in a poll interval.
 	// The first lookups in a read share the cost, so reads come more often the more operations begin.
 	readCost = 12
+	// maxSkip is how long reads may be skipped, which delays a caller's own timeouts by as much.
+	maxSkip = time.Second
 	// maxFailedReads end a caller's wait. Throttled reads do not count, and end it after ec2call.RetryTimeout.
 	maxFailedReads = 6
 	// A trace shows a caller's first tracedReads, and then one in that many. Minutes of polls would bury the rest.
@@ -68,6 +70,8 @@ type Reader[K comparable, V any] struct {
 	// last is nil unless Remember was called.
 	last    map[K]Read[V]
 	isOfUse func(V) bool
+	// skips is nil unless Skip was called.
+	skips func(previous, latest V) bool
 }
 
 type waiter[K comparable, V any] struct {
@@ -76,6 +80,8 @@ type waiter[K comparable, V any] struct {
 	done   chan struct{}
 	urgent bool
 	gone   bool
+	// previous is what the caller's last read showed, if it has had one.
+	previous V
 
 	result   Read[V]
 	err      *ec2call.Error
@@ -89,9 +95,16 @@ func New[K comparable, V any](fetch Fetch[K, V]) *Reader[K, V] {
 	return &Reader[K, V]{fetch: fetch, budget: rate.NewLimiter(rate.Every(pollInterval/readCost), lookupBurst*readCost), wake: make(chan struct{}, 1)}
 }
 
+// Skip makes a new reader's polls wait on, for up to a second, through reads that tell the caller nothing new.
+// Waking every caller for each read takes more CPU time than the read itself.
+func (r *Reader[K, V]) Skip(skips func(previous, latest V) bool) *Reader[K, V] {
+	r.skips = skips
+	return r
+}
+
 // Get reads key once. The read is sent immediately unless another is in flight.
 func (r *Reader[K, V]) Get(ctx context.Context, key K) (Read[V], error) {
-	return r.read(ctx, key, true, true)
+	return r.read(ctx, &waiter[K, V]{key: key, urgent: true}, true)
 }
 
 // Prefetch starts a Get, and returns a function that waits for its result.
@@ -118,24 +131,27 @@ func (r *Reader[K, V]) Poll(ctx context.Context, key K) Next[V] { return r.poll(
 func (r *Reader[K, V]) PollLater(ctx context.Context, key K) Next[V] { return r.poll(ctx, key, false) }
 
 func (r *Reader[K, V]) poll(ctx context.Context, key K, urgent bool) Next[V] {
+	var previous V
 	reads := 0
 	return func() (Read[V], error) {
 		reads++
-		return r.read(ctx, key, urgent && reads == 1, reads <= tracedReads || reads%tracedReads == 0)
+		read, err := r.read(ctx, &waiter[K, V]{key: key, urgent: urgent && reads == 1, previous: previous}, reads <= tracedReads || reads%tracedReads == 0)
+		previous = read.Value
+		return read, err
 	}
 }
 
-func (r *Reader[K, V]) read(ctx context.Context, key K, urgent, traced bool) (Read[V], error) {
+func (r *Reader[K, V]) read(ctx context.Context, me *waiter[K, V], traced bool) (Read[V], error) {
 	if ctx.Err() != nil {
 		return Read[V]{}, ErrTimeout
 	}
-	me := &waiter[K, V]{key: key, asked: time.Now(), urgent: urgent, done: make(chan struct{})}
+	me.asked, me.done = time.Now(), make(chan struct{})
 	r.mu.Lock()
 	r.queue = append(r.queue, me)
 	if !r.running {
 		r.running = true
 		go r.run() //nolint:contextcheck // The reads are shared, so no one caller's context may end them.
-	} else if urgent {
+	} else if me.urgent {
 		r.nudge()
 	}
 	r.mu.Unlock()
@@ -269,19 +285,26 @@ func (r *Reader[K, V]) deliver(batch []*waiter[K, V], values map[K]V, err *ec2ca
 	r.forgetOld()
 	var again []*waiter[K, V]
 	for _, waiter := range batch {
-		if waiter.err = err; err != nil && !err.Throttled {
+		read := Read[V]{Value: values[waiter.key], Began: began}
+		if waiter.err = err; err == nil {
+			r.remember(waiter.key, read)
+			if r.skips != nil && now.Sub(waiter.asked) < maxSkip && r.skips(waiter.previous, read.Value) {
+				waiter.failures = 0
+				r.queue = append(r.queue, waiter) // At the back, so that other keys have their turn.
+				continue
+			}
+		} else if !err.Throttled {
 			waiter.failures++
 		}
 		waiter.exchanges = append(waiter.exchanges, exchanges...)
 		switch {
 		case err == nil:
-			waiter.result = Read[V]{Value: values[waiter.key], Began: began}
-			r.remember(waiter.key, waiter.result)
+			waiter.result = read
 		case err.Transient && waiter.failures < maxFailedReads && now.Sub(waiter.asked) < ec2call.RetryTimeout:
 			again = append(again, waiter)
 			continue
 		}
 		close(waiter.done)
 	}
-	r.queue = append(again, r.queue...)
+	r.queue = slices.Insert(r.queue, 0, again...)
 }

@@ -108,3 +108,41 @@ func TestLastForgetsAReadOnceALaterOneIsOfNoUse(t *testing.T) {
 		}
 	})
 }
+
+func TestPollSkipsReadsOnlyUntilAChangeOrForASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var state atomic.Int32
+		r := New(func(context.Context, []int) (map[int]int32, *ec2call.Error) {
+			return map[int]int32{0: state.Load()}, nil
+		}).Skip(func(previous, latest int32) bool { return latest == previous })
+		next := r.Poll(t.Context(), 0)
+		expect := func(want int32, after time.Duration) {
+			t.Helper()
+			asked := time.Now()
+			if read, err := next(); err != nil || read.Value != want || read.Began.Sub(asked) != after {
+				t.Errorf("got %d after %s, want %d after %s: %v", read.Value, read.Began.Sub(asked), want, after, err)
+			}
+		}
+		state.Store(1)
+		expect(1, 0)
+		expect(1, maxSkip)
+		time.AfterFunc(3*pollInterval/2, func() { state.Store(2) })
+		expect(2, 2*pollInterval)
+	})
+}
+
+func TestSkippedReadsDoNotHoldUpOtherKeys(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reads atomic.Int32
+		r := echoReader(t, &reads).Skip(func(_, latest int) bool { return latest < MaxKeys })
+		for key := range MaxKeys {
+			r.Prefetch(t.Context(), key)
+		}
+		time.Sleep(pollInterval)
+		before := reads.Load()
+		if _, err := r.Get(t.Context(), MaxKeys); err != nil || reads.Load()-before > 2 {
+			t.Errorf("it was served after %d reads: %v", reads.Load()-before, err)
+		}
+		time.Sleep(2 * maxSkip)
+	})
+}

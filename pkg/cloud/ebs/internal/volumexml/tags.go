@@ -20,6 +20,8 @@ func cutTags(xml string) (forSDK string, tags []types.Tag) {
 	if !found || strings.ContainsFunc(inside, needsDecoding) {
 		return xml, nil
 	}
+	count := strings.Count(inside, "<item>")
+	tags, texts := slices.Grow(tags, count), make([]string, 0, 2*count) // One allocation holds all the keys and values.
 	for strings.Contains(inside, "<") {
 		var textBefore [6]string
 		for i, markup := range [...]string{"<item>", "<key>", "</key>", "<value>", "</value>", "</item>"} {
@@ -27,7 +29,8 @@ func cutTags(xml string) (forSDK string, tags []types.Tag) {
 				return xml, nil
 			}
 		}
-		tags = append(tags, types.Tag{Key: new(textBefore[2]), Value: new(textBefore[4])})
+		texts = append(texts, textBefore[2], textBefore[4])
+		tags = append(tags, types.Tag{Key: &texts[len(texts)-2], Value: &texts[len(texts)-1]})
 	}
 	return before + "<tagSet><item><key>" + placeholderKey + "</key></item></tagSet>" + after, tags
 }
