@@ -25,8 +25,10 @@ type Client interface {
 	List(ctx context.Context, query Query) ([]Snapshot, error)
 	// Delete is DeleteSnapshot, except that a lock is no error.
 	Delete(ctx context.Context, id cloud.SnapshotID) (locked bool, err error)
-	// GetVolume is cloud.Volumes', except that it also waits for a volume that the previous controller has just created.
-	GetVolume(ctx context.Context, id cloud.VolumeID) (cloud.Volume, error)
+	// GetBeforeDelete waits for a volume that may be too new to show, whichever controller created it. The result is
+	// empty if reads show it deleted, or lack it for the whole consistency window. After cloud.ErrNotFound the volume
+	// counts as deleted, and the caller must not ask EC2 to delete it, since its tags have not been read.
+	GetBeforeDelete(ctx context.Context, id cloud.VolumeID) (cloud.Volume, error)
 	// TakeFinal returns once a detached volume has a complete, recent snapshot of spec's name that started after lastAttached.
 	TakeFinal(ctx context.Context, spec cloud.SnapshotSpec, retention time.Duration, lastAttached time.Time) error
 

@@ -43,7 +43,7 @@ func (c *controller) noteAttach(volume cloud.Volume) {
 	}
 }
 
-// takeFinalSnapshot returns nil once the volume may be deleted.
+// takeFinalSnapshot returns nil once the volume may be deleted, or cloud.ErrNotFound if there is none to delete.
 func (c *controller) takeFinalSnapshot(ctx context.Context, handle cloud.Handle) error {
 	if c.recovery == nil {
 		return nil
@@ -53,10 +53,10 @@ func (c *controller) takeFinalSnapshot(ctx context.Context, handle cloud.Handle)
 		return err
 	}
 	id := handle.ID
-	volume, err := client.GetVolume(ctx, id)
+	volume, err := client.GetBeforeDelete(ctx, id)
 	text := tagSet(volume.Tags).get(recovery.FinalSnapshotTag)
 	if err != nil || text == "" {
-		return ignoreNotFound(err)
+		return err
 	}
 	switch retention, err := parseFinalRetention(text); {
 	case err != nil:

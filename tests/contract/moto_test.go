@@ -27,6 +27,7 @@ func motoDepartures() map[string][]string {
 		"it verifies no signature":          {"signature-wrong", "signature-old", "signature-missing"},
 		"a volume has one attachment":       {"attach-multi"},
 		"it ignores ExcludeDataVolumeIds":   {"attach-group-snapshot"},
+		"it tags volumes that do not exist": {"tags-missing-volume"},
 		"it ignores AvailabilityZoneId":     {"create-zone-id"},
 		"it validates no volume": {
 			"create-unknown-zone", "create-invalid", "create-gp3-low-iops", "create-maximum-iops", "snapshot-restore-smaller", "modify-shrink",

@@ -135,6 +135,7 @@ func departures() map[string]departure {
 		"status-missing-id":   answers("DescribeVolumeStatus", "vol-[0-9a-f]+", "that you named"),
 		"status-ok":           answers("DescribeVolumeStatus", "io-enabled", "enabled"),
 		"tags-change":         asks("DeleteTags", with("Tag.1.Value", "")),
+		"tags-missing-volume": succeeds("DeleteTags"),
 		"tags-concurrent":     asks("CreateTags", replacing("Tag.1.Key", "3", "2")),
 		"date-header":         answers("CreateVolume", `<createTime>\d{4}`, "<createTime>1999"),
 		"instance-type-limit": answers("DescribeInstanceTypes", "shared", "dedicated"),

@@ -102,6 +102,15 @@ func readChecks() []check {
 				return hasTag(tags, "changed", "new") && !hasTag(tags, "removed", "old") && hasTag(tags, runTag, p.id)
 			})
 		}},
+		{"tags-missing-volume", "DeleteTags accepts a key that a volume lacks, and fails for a volume that has gone", func(p *probe) {
+			remove := func(id string) (*ec2.DeleteTagsOutput, error) {
+				return p.ec2.DeleteTags(p.ctx, &ec2.DeleteTagsInput{Resources: []string{id}, Tags: []types.Tag{{Key: new("unused")}}})
+			}
+			id := p.volume()
+			accepted(remove(id))
+			_, err := remove(p.deleted(id))
+			p.refused(err, "InvalidVolume.NotFound")
+		}},
 		{"tags-concurrent", "Of concurrent CreateTags calls on a volume, each takes effect or is refused with a code that means to retry", concurrentTags},
 		{"date-header", "The Date header tells the time of the clock that stamps resources, to a minute", func(p *probe) {
 			ctx, cancel := p.uninterrupted()

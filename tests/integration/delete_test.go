@@ -45,6 +45,23 @@ func TestDeleteDoesNotMistakeAStaleNotFoundForSuccess(t *testing.T) {
 	})
 }
 
+func TestNewControllerWaitsForAMissingVolumeOnlyIfIAMHidesThatItIsGone(t *testing.T) {
+	t.Parallel()
+	for windows, config := range []sim.Config{{}, {Policy: shippedPolicies(t, "policy.json"), DenyMissing: true}} {
+		inWorld(t, config, func(w *world) {
+			pvc := w.created("data")
+			testutil.NoError(t, w.Delete(w.ctx(), pvc))
+			time.Sleep(time.Hour)
+			began := time.Now()
+			testutil.NoError(t, w.newController().Delete(w.ctx(), pvc))
+			if took := time.Since(began); int(took/consistencyWindow) != windows {
+				t.Errorf("it took %s, want %d windows", took, windows)
+			}
+			w.expectCalls("DeleteVolume", 1+windows)
+		})
+	}
+}
+
 func TestDeleteSurvivesALostReply(t *testing.T) {
 	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 4 * time.Second}, func(w *world) {

@@ -251,6 +251,26 @@ func TestFinalSnapshotFromBeforeARescueDoesNotCount(t *testing.T) {
 	}
 }
 
+func TestVolumeThatIsTooNewToShowGetsItsFinalSnapshot(t *testing.T) {
+	t.Parallel()
+	for _, deleteTags := range []string{"", "UnauthorizedOperation", "RequestLimitExceeded"} {
+		for seed := range uint64(8) {
+			inWorld(t, staleReads(sim.Config{Seed: seed}), func(w *world) {
+				standby := w.newController()
+				testutil.NoError(t, standby.Delete(w.ctx(), &testbed.PVC{ID: "vol-0123456789abcdef0"})) // It has connected long before.
+				time.Sleep(time.Minute)
+				if deleteTags != "" {
+					w.refuse("DeleteTags", deleteTags)
+				}
+				pvc := w.protected("7d")
+				w.Client = standby
+				w.deleteInTheEnd(pvc)
+				w.soleSnapshot()
+			})
+		}
+	}
+}
+
 func TestRestartMakesNoSecondFinalSnapshot(t *testing.T) {
 	t.Parallel()
 	inWorld(t, staleReads(sim.Config{}), func(w *world) {

@@ -26,7 +26,7 @@ func (c *Connection) DeleteVolume(ctx context.Context, id cloud.VolumeID) error 
 		case failure == nil:
 			c.recent.VolumeDeleted(id)
 		case failure.IsKind(cloud.ErrDenied):
-			return unlessGone(fmt.Errorf("cannot delete volume %s: %w", id, failure), c.recent.VolumeDeleteDenied(id), next,
+			return unlessGone(fmt.Errorf("cannot delete volume %s: %w", id, failure), c.recent.VolumeDeleteWaits(id), next,
 				func(read batch.Read[*resource.Volume]) (gone, conclusive bool) { return read.Value.Gone(), true })
 		case !failure.IsKind(cloud.ErrNotFound) && !failure.HasCode(ec2call.CodeIncorrectState):
 			return fmt.Errorf("cannot delete volume %s: %w", id, failure)
@@ -41,8 +41,7 @@ func (c *Connection) DeleteVolume(ctx context.Context, id cloud.VolumeID) error 
 				return interrupted(err, "volume %s is being deleted", id)
 			}
 			if read.Value.Gone() && (read.Value != nil || absent || deleted) {
-				c.recent.VolumeDeleted(id)
-				c.known.remove(id)
+				c.noteDeleted(id)
 				return nil
 			}
 		}
@@ -50,4 +49,9 @@ func (c *Connection) DeleteVolume(ctx context.Context, id cloud.VolumeID) error 
 			return cause.Errorf(cloud.ErrUnavailable, "volume %s is still there, and was not deleted: %v", id, failure)
 		}
 	}
+}
+
+func (c *Connection) noteDeleted(id cloud.VolumeID) {
+	c.recent.VolumeDeleted(id)
+	c.known.remove(id)
 }

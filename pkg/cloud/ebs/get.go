@@ -3,7 +3,6 @@ package ebs
 import (
 	"context"
 	"errors"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -43,11 +42,11 @@ func (c *Connection) getVolumes(ctx context.Context, ids []cloud.VolumeID) ([]re
 // it, or ErrNotFound. It waits for a volume that is too new to show.
 func (c *Connection) pollVolume(ctx context.Context, id cloud.VolumeID) func() (recent.Volume, error) {
 	next := c.read.volume.Poll(ctx, id)
-	return func() (recent.Volume, error) { return c.awaitVolume(id, next, c.recent.IsVolumeTooNew) }
+	return func() (recent.Volume, error) { return c.awaitVolume(id, next) }
 }
 
 // awaitVolume skips the reads that lack the volume, as long as they may have missed it.
-func (c *Connection) awaitVolume(id cloud.VolumeID, next batch.Next[*resource.Volume], mayMiss func(cloud.VolumeID, time.Time) bool) (recent.Volume, error) {
+func (c *Connection) awaitVolume(id cloud.VolumeID, next batch.Next[*resource.Volume]) (recent.Volume, error) {
 	for {
 		read, err := next()
 		if err != nil {
@@ -56,7 +55,7 @@ func (c *Connection) awaitVolume(id cloud.VolumeID, next batch.Next[*resource.Vo
 		if v := c.recent.Volume(read); !v.Gone() {
 			return v, nil
 		}
-		if read.Value != nil || !mayMiss(id, read.Began) {
+		if read.Value != nil || !c.recent.IsVolumeTooNew(id, read.Began) {
 			return recent.Volume{}, c.missingVolume(id)
 		}
 	}

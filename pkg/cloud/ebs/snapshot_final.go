@@ -8,22 +8,50 @@ import (
 	"time"
 
 	"github.com/zonal-csi/zonal/internal/cause"
+	"github.com/zonal-csi/zonal/internal/ec2tag"
 	"github.com/zonal-csi/zonal/internal/recovery"
 	"github.com/zonal-csi/zonal/pkg/cloud"
+	"github.com/zonal-csi/zonal/pkg/cloud/ebs/internal/recent"
 )
 
 // finalSnapshotMaxAge is how long after its completion a final snapshot still stands for its volume. EC2 does not say
 // whether the volume has been used since. It is well above the sidecars' longest retry interval.
 const finalSnapshotMaxAge = 2 * time.Hour
 
-func (r recoveryClient) GetVolume(ctx context.Context, id cloud.VolumeID) (cloud.Volume, error) {
-	v, err := r.awaitVolume(id, r.read.volume.Poll(ctx, id), func(id cloud.VolumeID, t time.Time) bool {
-		return r.recent.IsVolumeTooNew(id, t) || r.recent.JustStarted(t) && !r.recent.IsVolumeDeleted(id)
-	})
-	if err != nil {
-		return cloud.Volume{}, err
+// unusedTag is on no volume, so removing it only shows whether the volume exists.
+const unusedTag = ec2tag.Prefix + "unused"
+
+func (r recoveryClient) GetBeforeDelete(ctx context.Context, id cloud.VolumeID) (cloud.Volume, error) {
+	var window recent.Window
+	for next := r.read.volume.Poll(ctx, id); ; {
+		read, err := next()
+		if err != nil {
+			return cloud.Volume{}, lookupError(err, "volume "+string(id))
+		}
+		switch v := r.recent.Volume(read); {
+		case !v.Gone():
+			return v.Export(), nil
+		case read.Value != nil, r.recent.IsVolumeDeleted(id):
+			return cloud.Volume{}, nil
+		case r.recent.IsVolumeTooNew(id, read.Began):
+			continue
+		case window.IsZero(): // Another controller may just have created it.
+			if window = r.recent.VolumeDeleteWaits(id); r.isMissing(ctx, id, window) {
+				r.noteDeleted(id)
+				return cloud.Volume{}, r.missingVolume(id)
+			}
+		}
+		if !window.Contains(read.Began) {
+			return cloud.Volume{}, nil
+		}
 	}
-	return v.Export(), nil
+}
+
+// isMissing reports whether a mutating request, unlike a read, says before the window ends that there is no such volume.
+func (r recoveryClient) isMissing(ctx context.Context, id cloud.VolumeID, window recent.Window) bool {
+	ctx, cancel := context.WithDeadline(ctx, window.End())
+	defer cancel()
+	return errors.Is(r.TagVolume(ctx, id, []string{unusedTag}, nil), cloud.ErrNotFound)
 }
 
 // TakeFinal follows a snapshot that is too old with another, which is incremental, and named after it. The old one

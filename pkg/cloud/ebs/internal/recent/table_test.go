@@ -49,7 +49,7 @@ func TestEachRecordIsKeptOnlyAsLongAsItIsNeeded(t *testing.T) {
 	}{
 		"a deleted volume": {func(c *Changes) { c.VolumeDeleted("vol-1") }, forReads},
 		"a volume that another controller detached, and this one deleted": {func(c *Changes) { attach(c); c.VolumeDeleted("vol-1") }, forReads},
-		"a denied delete":       {func(c *Changes) { c.VolumeDeleteDenied("vol-1") }, forRetries},
+		"a denied delete":       {func(c *Changes) { c.VolumeDeleteWaits("vol-1") }, forRetries},
 		"an attachment":         {attach, forAttachMode},
 		"a finished detach":     {func(c *Changes) { attach(c); c.Detaching("vol-1", shown("busy")); c.DetachDone("vol-1", "i-1") }, forReads},
 		"a detach from all":     {func(c *Changes) { attach(c); c.DetachDone("vol-1", "") }, forReads},

@@ -15,17 +15,17 @@ type volumeRecord struct {
 	created      Window
 	createdSize  cloud.GiB
 	deleted      Window
-	deleteDenied wait
+	deleteWaits  wait
 	modification *modificationRecord
 	attachments  []*attachmentRecord
 }
 
 func (r volumeRecord) retention() time.Duration {
 	longest := forReads
-	if !r.deleted.IsZero() && !r.deleteDenied.isLive() {
+	if !r.deleted.IsZero() && !r.deleteWaits.isLive() {
 		return longest // Its attachments and modifications have ended with it.
 	}
-	if r.deleteDenied.isLive() || (r.modification != nil && r.modification.polled.isLive()) {
+	if r.deleteWaits.isLive() || (r.modification != nil && r.modification.polled.isLive()) {
 		longest = forRetries
 	}
 	for _, a := range r.attachments {
@@ -54,9 +54,10 @@ func (c *Changes) VolumeDeleted(id cloud.VolumeID) {
 	c.updateVolume(id, func(r *volumeRecord) { r.deleted = c.StartWindow() })
 }
 
-// VolumeDeleteDenied records that IAM denied a DeleteVolume, and returns the window of the first such denial.
-func (c *Changes) VolumeDeleteDenied(id cloud.VolumeID) (first Window) {
-	c.updateVolume(id, func(r *volumeRecord) { first = c.windowFrom(r.deleteDenied.renew()) })
+// VolumeDeleteWaits records that only later reads can tell a delete whether the volume exists, as after a denial by
+// IAM. It returns the window of the first such wait.
+func (c *Changes) VolumeDeleteWaits(id cloud.VolumeID) (first Window) {
+	c.updateVolume(id, func(r *volumeRecord) { first = c.windowFrom(r.deleteWaits.renew()) })
 	return first
 }
 
