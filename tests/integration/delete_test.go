@@ -62,6 +62,20 @@ func TestNewControllerWaitsForAMissingVolumeOnlyIfIAMHidesThatItIsGone(t *testin
 	}
 }
 
+// The volume may have been restored from the Recycle Bin in between.
+func TestEachDeleteOfAMissingVolumeAsksEC2Again(t *testing.T) {
+	t.Parallel()
+	for _, config := range []sim.Config{{}, {Policy: shippedPolicies(t, "policy.json"), DenyMissing: true}} {
+		inWorld(t, config, func(w *world) {
+			for i, pause := range []time.Duration{0, time.Minute, 10 * time.Minute} {
+				time.Sleep(pause)
+				testutil.NoError(t, w.Delete(w.ctx(), &testbed.PVC{ID: "vol-0123456789abcdef0"}))
+				w.expectCalls("DeleteTags", i+1)
+			}
+		})
+	}
+}
+
 func TestDeleteSurvivesALostReply(t *testing.T) {
 	t.Parallel()
 	inWorld(t, sim.Config{ReadLag: 4 * time.Second}, func(w *world) {

@@ -271,6 +271,24 @@ func TestVolumeThatIsTooNewToShowGetsItsFinalSnapshot(t *testing.T) {
 	}
 }
 
+func TestVolumeThatOneDeleteMissedGetsItsFinalSnapshotFromTheNext(t *testing.T) {
+	t.Parallel()
+	for _, pause := range []time.Duration{0, time.Minute, 10 * time.Minute} {
+		inWorld(t, sim.Config{ReadLag: consistencyWindow - time.Second}, func(w *world) {
+			pvc := testbed.NewPVC("data", zoneA)
+			pvc.Parameters = map[string]string{"finalSnapshotRetention": "7d"}
+			w.expect(w.Create(w.within(time.Second), pvc), codes.DeadlineExceeded)
+			pvc.ID, w.Client = w.cloud.Volumes()[0].ID, w.newController()
+			w.inject(sim.Fault{Action: "DeleteTags", Kind: sim.Refuse, Code: "InvalidVolume.NotFound", Times: 1})
+			testutil.NoError(t, w.Delete(w.ctx(), pvc))
+			w.expectVolumes(1)
+			time.Sleep(pause)
+			w.deleteInTheEnd(pvc)
+			w.soleSnapshot()
+		})
+	}
+}
+
 func TestRestartMakesNoSecondFinalSnapshot(t *testing.T) {
 	t.Parallel()
 	inWorld(t, staleReads(sim.Config{}), func(w *world) {

@@ -26,8 +26,12 @@ func (c *Connection) DeleteVolume(ctx context.Context, id cloud.VolumeID) error 
 		case failure == nil:
 			c.recent.VolumeDeleted(id)
 		case failure.IsKind(cloud.ErrDenied):
-			return unlessGone(fmt.Errorf("cannot delete volume %s: %w", id, failure), c.recent.VolumeDeleteWaits(id), next,
+			err := unlessGone(fmt.Errorf("cannot delete volume %s: %w", id, failure), c.recent.VolumeDeleteWaits(id), next,
 				func(read batch.Read[*resource.Volume]) (gone, conclusive bool) { return read.Value.Gone(), true })
+			if err == nil {
+				c.noteMissing(id)
+			}
+			return err
 		case !failure.IsKind(cloud.ErrNotFound) && !failure.HasCode(ec2call.CodeIncorrectState):
 			return fmt.Errorf("cannot delete volume %s: %w", id, failure)
 		}
@@ -41,7 +45,8 @@ func (c *Connection) DeleteVolume(ctx context.Context, id cloud.VolumeID) error 
 				return interrupted(err, "volume %s is being deleted", id)
 			}
 			if read.Value.Gone() && (read.Value != nil || absent || deleted) {
-				c.noteDeleted(id)
+				c.recent.VolumeDeleted(id)
+				c.known.remove(id)
 				return nil
 			}
 		}
@@ -51,7 +56,7 @@ func (c *Connection) DeleteVolume(ctx context.Context, id cloud.VolumeID) error 
 	}
 }
 
-func (c *Connection) noteDeleted(id cloud.VolumeID) {
-	c.recent.VolumeDeleted(id)
+func (c *Connection) noteMissing(id cloud.VolumeID) {
+	c.recent.VolumeMissing(id)
 	c.known.remove(id)
 }

@@ -22,9 +22,13 @@ const finalSnapshotMaxAge = 2 * time.Hour
 const unusedTag = ec2tag.Prefix + "unused"
 
 func (r recoveryClient) GetBeforeDelete(ctx context.Context, id cloud.VolumeID) (cloud.Volume, error) {
+	r.recent.ForgetVolumeMissing(id)
 	var window recent.Window
 	for next := r.read.volume.Poll(ctx, id); ; {
 		read, err := next()
+		if err != nil && !window.IsZero() {
+			return cloud.Volume{}, interrupted(err, "reads do not show volume %s, which is either deleted or very new", id)
+		}
 		if err != nil {
 			return cloud.Volume{}, lookupError(err, "volume "+string(id))
 		}
@@ -37,7 +41,7 @@ func (r recoveryClient) GetBeforeDelete(ctx context.Context, id cloud.VolumeID) 
 			continue
 		case window.IsZero(): // Another controller may just have created it.
 			if window = r.recent.VolumeDeleteWaits(id); r.isMissing(ctx, id, window) {
-				r.noteDeleted(id)
+				r.noteMissing(id)
 				return cloud.Volume{}, r.missingVolume(id)
 			}
 		}

@@ -12,9 +12,11 @@ import (
 )
 
 type volumeRecord struct {
-	created      Window
-	createdSize  cloud.GiB
-	deleted      Window
+	created     Window
+	createdSize cloud.GiB
+	deleted     Window
+	// onlyMissing is set if deleted rests on EC2 not having found the volume.
+	onlyMissing  bool
 	deleteWaits  wait
 	modification *modificationRecord
 	attachments  []*attachmentRecord
@@ -51,7 +53,21 @@ func (c *Changes) VolumeCreated(v *resource.Volume) {
 
 // VolumeDeleted records that EC2 has accepted a DeleteVolume, or that the volume is known to be gone.
 func (c *Changes) VolumeDeleted(id cloud.VolumeID) {
-	c.updateVolume(id, func(r *volumeRecord) { r.deleted = c.StartWindow() })
+	c.updateVolume(id, func(r *volumeRecord) { r.deleted, r.onlyMissing, r.deleteWaits = c.StartWindow(), false, wait{} })
+}
+
+// VolumeMissing is VolumeDeleted for a volume that a delete did not find, and whose tags it may never have read.
+func (c *Changes) VolumeMissing(id cloud.VolumeID) {
+	c.updateVolume(id, func(r *volumeRecord) { r.deleted, r.onlyMissing, r.deleteWaits = c.StartWindow(), true, wait{} })
+}
+
+// ForgetVolumeMissing undoes VolumeMissing: the volume may only have been too new, or be back from the Recycle Bin.
+func (c *Changes) ForgetVolumeMissing(id cloud.VolumeID) {
+	c.updateVolume(id, func(r *volumeRecord) {
+		if r.onlyMissing {
+			r.deleted, r.onlyMissing = Window{}, false
+		}
+	})
 }
 
 // VolumeDeleteWaits records that only later reads can tell a delete whether the volume exists, as after a denial by
