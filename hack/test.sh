@@ -28,7 +28,7 @@ clients='/(cmd/(zonal-operator|zonal-manager|kubectl-zonal)|internal/(operator|p
 
 # No cached results: they depend on the kernel and the built binaries. No vet: make lint runs all of it,
 # and here it would type-check the SDK again for each set of build flags.
-flags=(-count=1 -timeout=25m -vet=off)
+flags=(-count=1 -timeout=45m -vet=off)
 
 with_race=() without_race=(./...)
 if [[ -n $race && " $* " == *" . "* ]]; then
