@@ -7,16 +7,21 @@ import (
 	"golang.org/x/time/rate"
 )
 
+// smallestBucket is the least that one of AWS's default token buckets holds.
+const smallestBucket = 50
+
 // category is the actions that have one default rate limit. AWS has documented both a token bucket for each
 // action, and one for a whole category.
 type category struct {
 	defaultRate rate.Limit
 	limiters    []*limiter
 	account     *account
+	// ownUse is the smallest default bucket as this client's accepted requests alone would leave it.
+	ownUse *rate.Limiter
 }
 
 func (c *Client) newCategory(defaultRate rate.Limit) *category {
-	return &category{defaultRate: defaultRate, account: &c.account}
+	return &category{defaultRate: defaultRate, account: &c.account, ownUse: rate.NewLimiter(defaultRate, smallestBucket)}
 }
 
 func (c *category) newLimiter() *limiter {
@@ -36,6 +41,9 @@ func (c *category) shareOfDefault() rate.Limit {
 	}
 	return c.defaultRate / rate.Limit(max(waiting, 1))
 }
+
+// sentFew reports whether this client's own requests are far too few to have emptied EC2's bucket.
+func (c *category) sentFew() bool { return c.ownUse.Tokens() > smallestBucket/2 }
 
 // account is what a client's limiters tell each other, since a program that competes for one action usually
 // competes for the next, and an outage usually ends for all at once.

@@ -15,8 +15,8 @@ const (
 	maxRate = 60
 	// minRate holds while throttling is rare, since slowing down further would not reduce it.
 	minRate = 0.9
-	// minContendedRate keeps an unlucky client from starving. It leaves room for 14 programs on one default quota.
-	minContendedRate = 0.07
+	// minContendedRate keeps an unlucky client from starving. It leaves room for 16 programs on one default quota.
+	minContendedRate = 0.06
 )
 
 const (
@@ -26,9 +26,11 @@ const (
 	inFlightIncrease = 0.5
 
 	// decrease multiplies the rate when EC2 throttles. Each accepted request that had to wait adds increase times
-	// the rate's square root. That is relatively more for a slow client, so clients converge on equal shares.
-	decrease = 0.33
-	increase = 0.03
+	// the rate's square root, and at least minIncrease. That is relatively more for a slow client, so clients
+	// converge on equal shares.
+	decrease    = 0.33
+	increase    = 0.03
+	minIncrease = 0.04
 
 	// A throttled request adds 1 to the score, and an accepted one takes acceptedCredit off. So the score stays low while
 	// fewer than about a fifth are throttled. At exhaustedScore EC2's bucket is empty. If the score then reaches
@@ -36,8 +38,10 @@ const (
 	acceptedCredit = 0.3
 	exhaustedScore = 3
 	contendedScore = 8
-	// contentionPeriod is how long that is remembered. If the throttled requests were all in a row, it was an outage
-	// instead, which ends with the first accepted request.
+	// The score restarts from 0 when the bucket is found empty, or from suspectScore if this client cannot have emptied it.
+	suspectScore = 5
+	// contentionPeriod is how long contention is remembered. If the throttled requests were all in a row, it was an
+	// outage instead, which ends with the first accepted request.
 	contentionPeriod = 5 * time.Minute
 	// For warningPeriod after one action has found contention, one throttled request convinces the others.
 	warningPeriod = 10 * time.Second
@@ -142,15 +146,17 @@ func (l *limiter) answered(t token, failure *Error) {
 
 func (l *limiter) accepted(t token) {
 	l.score = max(l.score-acceptedCredit, 0)
+	l.ownUse.Allow()
 	current := l.bucket.Limit()
 	if t.waited {
-		current += rate.Limit(increase * math.Sqrt(float64(current)))
+		current += rate.Limit(max(increase*math.Sqrt(float64(current)), minIncrease))
 	}
 	if !l.lastHeld.get().Before(t.sent) {
 		l.maxInFlight += inFlightIncrease
 	}
 	if l.throttledInARow >= contendedScore {
 		l.account.outageEnded.set(time.Now())
+		l.score-- // Or one request that is throttled at random would now pass for contention.
 	}
 	if current > l.defaultRate && l.score == 0 {
 		l.contendedAt = time.Time{}
@@ -170,8 +176,11 @@ func (l *limiter) throttled(t token) {
 	if l.exhausted && l.score >= contendedScore {
 		l.account.contended.set(now)
 	}
-	if l.account.isRecent(l.account.contended.get(), warningPeriod) {
+	switch found := l.account.contended.get(); {
+	case l.account.isRecent(found, warningPeriod):
 		l.contendedAt = now
+	case l.score >= exhaustedScore && l.sentFew() && !l.contended():
+		l.contendedAt = found // Finding it again would take as many throttled requests as the first time.
 	}
 	switch {
 	case l.exhausted:
@@ -179,6 +188,9 @@ func (l *limiter) throttled(t token) {
 		l.exhausted, l.score, next = true, 0, l.defaultRate*decrease*decrease
 	case l.score >= exhaustedScore:
 		l.exhausted, l.score, l.throttledInARow, next = true, 0, 0, l.defaultRate
+		if l.sentFew() {
+			l.score, l.throttledInARow = suspectScore, suspectScore // Both, or a short outage would pass for contention.
+		}
 	default:
 		return // EC2 also throttles some requests whatever their rate.
 	}

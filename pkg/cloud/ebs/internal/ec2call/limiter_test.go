@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -82,6 +83,55 @@ func TestLimitersShareOneQuota(t *testing.T) {
 			t.Errorf("an equal share is %v: accepted %v, throttled %v", share, accepted, wasted.Load())
 		}
 	})
+}
+
+// replay sends a request for each of EC2's answers, in which + is accepted and - is throttled.
+func replay(t *testing.T, l *limiter, gap time.Duration, answers string) {
+	t.Helper()
+	for _, answer := range answers {
+		time.Sleep(gap)
+		token, err := l.wait(t.Context(), false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		l.answered(token, map[rune]*Error{'-': {Transient: true, Throttled: true}}[answer])
+	}
+}
+
+func TestWhatPassesForContention(t *testing.T) {
+	const afterOwnBucket, afterFewRequests = "---+-------+--", "---+--+--"
+	ownBucket := strings.Repeat("+", smallestBucket)
+	for name, c := range map[string]struct {
+		// sinceContention is how long ago another action found contention, if it did.
+		sinceContention, gap time.Duration
+		answers              string
+		want                 bool
+	}{
+		"many throttled after its own burst":     {answers: ownBucket + afterOwnBucket, want: true},
+		"fewer throttled after its own burst":    {answers: ownBucket + afterFewRequests},
+		"fewer throttled after its steady load":  {gap: 100 * time.Millisecond, answers: ownBucket + ownBucket + afterFewRequests},
+		"fewer throttled after a few requests":   {answers: "++" + afterFewRequests, want: true},
+		"fewer throttled in a trickle":           {gap: time.Second, answers: ownBucket + afterFewRequests, want: true},
+		"a short outage":                         {answers: "------+"},
+		"a short outage and a random throttle":   {answers: "------+-"},
+		"a long outage and a random throttle":    {answers: ownBucket + "---------------+-"},
+		"more throttled after an outage":         {answers: "------+--", want: true},
+		"one throttled just after a warning":     {sinceContention: time.Second, answers: "-", want: true},
+		"one throttled later":                    {sinceContention: time.Minute, answers: "-"},
+		"several throttled later":                {sinceContention: time.Minute, answers: "---", want: true},
+		"several throttled much later":           {sinceContention: contentionPeriod, answers: "---"},
+		"its own burst after others have ceased": {sinceContention: time.Minute, answers: ownBucket + "---"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newTestLimiter()
+			if c.sinceContention > 0 {
+				l.account.contended.set(time.Now().Add(-c.sinceContention))
+			}
+			if replay(t, l, c.gap, c.answers); l.contended() != c.want {
+				t.Errorf("%s: contended is %t", name, !c.want)
+			}
+		})
+	}
 }
 
 func TestActionHasAPooledQuotaToItselfAsSoonAsTheOtherHasFinished(t *testing.T) {
