@@ -103,7 +103,7 @@ func (i *Identity) newClient(region string) *ec2call.Client {
 
 func (i *Identity) sdkClient(region string, httpClient aws.HTTPClient) *ec2.Client {
 	return ec2.NewFromConfig(i.settings, func(o *ec2.Options) {
-		o.Region, o.HTTPClient = region, httpClient
+		o.Region, o.HTTPClient = region, inMemoryBodies{httpClient}
 		// We retry ourselves, since we must know whether any attempt may have taken effect.
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		o.APIOptions = append(o.APIOptions, awsmiddleware.AddUserAgentKeyValue("zonal", version.String()))

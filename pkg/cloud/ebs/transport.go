@@ -1,6 +1,8 @@
 package ebs
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -27,4 +29,20 @@ func (i *Identity) newHTTPClient() aws.HTTPClient {
 		})
 	}
 	return configured
+}
+
+// inMemoryBodies sends a request's headers and body together. net/http spends a write on the headers if the body is one that it
+// cannot tell is in memory, such as the SDK's.
+type inMemoryBodies struct{ next aws.HTTPClient }
+
+// Do implements aws.HTTPClient.
+func (c inMemoryBodies) Do(request *http.Request) (*http.Response, error) {
+	if request.ContentLength > 0 {
+		body := make([]byte, request.ContentLength)
+		if _, err := io.ReadFull(request.Body, body); err != nil {
+			return nil, err
+		}
+		request.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	return c.next.Do(request)
 }

@@ -100,6 +100,40 @@ func TestManyBackendsLeaveFewIdleConnectionsAndABusyOneKeepsItsOwn(t *testing.T)
 	})
 }
 
+type countedWrites struct {
+	net.Conn
+	count *atomic.Int64
+}
+
+func (c countedWrites) Write(data []byte) (int, error) {
+	c.count.Add(1)
+	return c.Conn.Write(data)
+}
+
+func TestRequestIsSentInOneWrite(t *testing.T) {
+	useDummyAWSSettings(t)
+	var writes atomic.Int64
+	listener := bufconn.Listen(4096)
+	server := &http.Server{ReadHeaderTimeout: time.Hour, Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if action := request.FormValue("Action"); action != "DescribeVolumes" {
+			t.Errorf("the action is %q", action)
+		}
+		_, _ = io.WriteString(w, "<r/>")
+	})}
+	go func() { _ = server.Serve(listener) }()
+	defer server.Close()
+	identity, err := NewIdentity(t.Context(), Options{Region: "us-west-2", HTTPClient: &http.Client{Transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			conn, err := listener.DialContext(ctx)
+			return countedWrites{conn, &writes}, err
+		},
+	}}})
+	testutil.NoError(t, err)
+	if _, err := identity.Connect(cloud.Location{}, Tuning{}).ec2.DescribeVolumes.CallOnce(t.Context(), &ec2.DescribeVolumesInput{}); err != nil || writes.Load() != 1 {
+		t.Errorf("%d writes: %v", writes.Load(), err)
+	}
+}
+
 func TestDocsStateTheLimitsOnIdleConnections(t *testing.T) {
 	testbed.ExpectLimits(t, "../../../docs/reference/maximum-sizes.md", "Idle HTTP connections", map[string]int{
 		"Idle connections in a pool": maxIdleConnections, "Idle connections to one host": maxIdleConnectionsPerHost,
