@@ -2,9 +2,15 @@ package process
 
 import (
 	"bytes"
+	"fmt"
 	"os"
+	"strings"
 	"testing"
 
+	"github.com/prometheus/procfs"
+
+	"github.com/zonal-csi/zonal/internal/testutil"
+	"github.com/zonal-csi/zonal/internal/testutil/sandbox"
 	"github.com/zonal-csi/zonal/internal/testutil/testbed"
 )
 
@@ -17,6 +23,29 @@ func TestBinaryHoldsOnlyTheEC2ActionsThatItCalls(t *testing.T) {
 // go build -ldflags=-dumpdep marks the cause as ReflectMethod.
 func TestBinaryHoldsOnlyTheMethodsThatItCanCall(t *testing.T) {
 	expectLinked(t, "time.Time.", map[string]bool{"Unix": true, "ISOWeek": false})
+}
+
+// The node keeps the usual slack, since mount, mkfs and its other tools would inherit a greater one.
+func TestOnlyTheControllerRaisesItsTimerSlack(t *testing.T) {
+	sandbox.Need(t) // Only root may read another process's slack.
+	slackOf := func(pid int) string {
+		nanoseconds, err := os.ReadFile(fmt.Sprintf("/proc/%d/timerslack_ns", pid))
+		testutil.NoError(t, err)
+		return strings.TrimSpace(string(nanoseconds))
+	}
+	h := newHarness(t)
+	threads, err := procfs.AllThreads(h.plugin(zoneA, nil, "controller").PID())
+	testutil.NoError(t, err)
+	for _, thread := range threads {
+		if got := slackOf(thread.PID); got != "2000000" {
+			t.Errorf("a thread of the controller has a slack of %s ns", got)
+		}
+	}
+	for _, mode := range []string{"node", "all"} {
+		if got, want := slackOf(h.plugin(zoneA, nil, mode).PID()), slackOf(os.Getpid()); got != want {
+			t.Errorf("%s: the slack is %s ns, want %s", mode, got, want)
+		}
+	}
 }
 
 func expectLinked(t *testing.T, receiver string, methods map[string]bool) {

@@ -72,6 +72,9 @@ func (p *Process) Log() string {
 	return string(log)
 }
 
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Exited reports whether the process has ended.
 func (p *Process) Exited() bool {
 	select {

@@ -30,6 +30,7 @@ func Build(ctx context.Context) error {
 	}
 	build := exec.CommandContext(ctx, "go", "build", "-tags", "grpcnotrace", "-o", "bin/", "./cmd/...")
 	build.Dir = strings.TrimSpace(string(root))
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // As make builds them.
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the binaries: %w\n%s", err, output)
 	}
