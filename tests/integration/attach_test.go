@@ -78,7 +78,8 @@ func TestRetryJoinsTheAttachInProgress(t *testing.T) {
 			}
 			testutil.NoError(w.t, w.Attach(w.within(15*time.Second), pvc, nodeA))
 			w.expectAttached(pvc, nodeA)
-			w.expectCalls("AttachVolume", 1)
+			w.expectCalls("AttachVolume", 2) // The second only confirms the reads.
+			w.expectCalls("DetachVolume", 0)
 		})
 	}
 }

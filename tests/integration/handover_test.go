@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/zonal-csi/zonal/internal/sim"
 	"github.com/zonal-csi/zonal/internal/testutil"
 	"github.com/zonal-csi/zonal/internal/testutil/testbed"
@@ -31,6 +33,25 @@ func TestAttachAfterAnotherControllersDetachIsNotAnsweredFromAnOldRead(t *testin
 			w.expectAttached(pvc, nodeA)
 		}
 	})
+}
+
+// Stale reads replay the earlier attachment, from "attaching" to "attached".
+func TestAttachIsNotAnsweredFromOldReadsOfAnAbandonedAttach(t *testing.T) {
+	t.Parallel()
+	timing := sim.Realistic()
+	timing.Attach = sim.Span{Median: 2 * consistencyWindow}
+	for seed := range uint64(100) {
+		inWorld(t, sim.Config{Seed: seed, Timing: timing, ReadLag: consistencyWindow, ShuffleReads: true}, func(w *world) {
+			pvc := w.created("abandoned")
+			time.Sleep(consistencyWindow)
+			w.expect(w.Attach(w.within(timing.Attach.Median), pvc, nodeA), codes.DeadlineExceeded, "attaching")
+			time.Sleep(2 * time.Second)
+			controllers := []testbed.Client{w.Client, w.newController()}
+			testutil.NoError(w.t, controllers[seed%2].Detach(w.ctx(), pvc, nodeA))
+			testutil.NoError(w.t, controllers[1-seed%2].Attach(w.ctx(), pvc, nodeA))
+			w.expectAttached(pvc, nodeA)
+		})
+	}
 }
 
 func TestRetriedAttachNeedsNoPermissionToAttach(t *testing.T) {

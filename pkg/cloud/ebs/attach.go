@@ -107,13 +107,15 @@ func (call *attachCall) step(ctx context.Context, v recent.Volume, shown resourc
 		return false, cause.Errorf(cloud.ErrConflict, "volume %s is attached to instance %s as %s, not %s: stop its workloads there, so that it detaches first",
 			call.volume, call.instance, mode, call.mode)
 	}
-	accepted, _ := call.recent.LastAttach(call.volume, call.instance)
+	accepted, uncertain := call.recent.LastAttach(call.volume, call.instance)
+	// Another controller may have detached one that an earlier call requested longer ago.
+	justRequested := unreported && (accepted.Contains(v.ReadBegan) || uncertain.Contains(v.ReadBegan))
 	other := v.AttachmentTo("")
 
 	var step attachStep
 	switch call.state, step = call.state.afterRead(attachRead{
 		attachment: shown.State, elsewhere: other.State != "" && !v.MultiAttach,
-		current: unreported || !call.began.Contains(v.ReadBegan), accepted: !accepted.IsZero(),
+		current: justRequested || !call.began.Contains(v.ReadBegan), accepted: !accepted.IsZero(),
 		inUseForWindow: call.inUse != nil && !call.firstInUse.Contains(call.lastInUse), justAsked: time.Since(call.lastInUse) < resendInterval,
 	}); step {
 	case attachDone, attachWait:

@@ -14,11 +14,11 @@ const (
 type attachState string
 
 const (
-	// attachUnverified: nothing. A read that shows "attached" may be older than another controller's detach.
+	// attachUnverified: nothing. A read that shows an attachment may be older than another controller's detach.
 	attachUnverified attachState = "unverified"
 	// attachUnverifiable: the request that was to verify such a read failed, so only time can.
 	attachUnverifiable attachState = "unverifiable"
-	// attachInProgress: EC2 has accepted the request, or a read has shown "attaching".
+	// attachInProgress: EC2 has accepted the request, or a current read has shown "attaching".
 	attachInProgress attachState = "in progress"
 	// attachInUse: EC2 has answered VolumeInUse.
 	attachInUse attachState = "in use"
@@ -45,7 +45,7 @@ type attachRead struct {
 	// elsewhere is set if another instance has the volume, and it is not a Multi-Attach volume.
 	elsewhere bool
 	// current is set if the read began a window after this call, or shows an attachment that this process
-	// has asked for and not yet reported.
+	// asked for within a window of it, and has not yet reported.
 	current bool
 	// accepted is set if this process's last change to the attachment is an attach that EC2 accepted.
 	accepted bool
@@ -58,6 +58,9 @@ func (s attachState) afterRead(r attachRead) (attachState, attachStep) {
 	case "":
 		return s, s.withoutAttachment(r)
 	case stateAttaching:
+		if !r.current && (s == attachUnverified || s == attachUnverifiable) {
+			return s, attachCancelIfStuck // Stale reads can replay all of an earlier attach.
+		}
 		return attachInProgress, attachCancelIfStuck
 	case stateBusy:
 		return s, attachFailBusy

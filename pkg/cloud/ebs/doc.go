@@ -49,15 +49,16 @@
 //
 // The states are "unverified" (the first), "unverifiable", "in progress" and "in use". Reads pass through
 // the overlay, so an attach that EC2 has accepted shows as attaching until a read shows it. A read is "current"
-// if it began a window after the call did, or shows an attachment that this process has requested and not
-// yet reported. The first read may be an earlier call's, if it shows no attachment at all. Before the table
-// applies, a call fails if this process made the attachment in the other mode.
+// if it began a window after the call did, or shows an attachment that this process requested within a window
+// of the read and has not yet reported. The first read may be an earlier call's, if it shows no attachment at
+// all. Before the table applies, a call fails if this process made the attachment in the other mode.
 //
 //	the read shows  state or condition                       step             next
 //	attached        in progress, in use, or a current read   done
 //	                unverified                               verify           unverifiable
 //	                unverifiable                             wait
-//	attaching       any                                      cancel if stuck  in progress
+//	attaching       in progress, in use, or a current read   cancel if stuck  in progress
+//	                otherwise                                cancel if stuck
 //	detaching       any                                      wait             unverified
 //	busy            any                                      fail
 //	no attachment   on another instance, not Multi-Attach    fail
