@@ -151,7 +151,9 @@ func TestDeleteFindsACopyThatReadsDoNotShowYet(t *testing.T) {
 
 func TestCopiesWaitTheirTurnAndStayIncremental(t *testing.T) {
 	t.Parallel()
-	inWorld(t, staleReads(sim.Config{CopyLimit: 2}), func(w *world) {
+	timing := sim.Realistic()
+	timing.SnapshotCopy = sim.Span{Median: 5 * time.Minute} // All three volumes' first copies overlap.
+	inWorld(t, staleReads(sim.Config{CopyLimit: 2, Timing: timing}), func(w *world) {
 		var all []*snapshotRequest
 		for volume := range 3 {
 			source := w.created("volume " + strconv.Itoa(volume)).ID
@@ -166,6 +168,7 @@ func TestCopiesWaitTheirTurnAndStayIncremental(t *testing.T) {
 			for _, o := range all {
 				testutil.NoError(t, o.ask(w.ctx(), w.Client))
 			}
+			time.Sleep(20 * time.Second)
 		}
 		full := slices.DeleteFunc(w.copies(), func(s sim.Snapshot) bool { return s.Incremental })
 		if len(w.copies()) != 9 || len(full) != 3 || w.calls("CopySnapshot") == 9 {
