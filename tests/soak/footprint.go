@@ -12,7 +12,7 @@ import (
 )
 
 // A footprint is the resources that an idle process uses.
-type footprint struct{ goroutines, descriptors, heapMiB, residentMiB float64 }
+type footprint struct{ goroutines, descriptors, heapMiB, residentMiB, collections float64 }
 
 func (f footprint) String() string {
 	return fmt.Sprintf("%.0f goroutines, %.0f descriptors, a heap of %.1f MiB, %.1f MiB resident", f.goroutines, f.descriptors, f.heapMiB, f.residentMiB)
@@ -35,15 +35,15 @@ func (r *footprintLog) latest() string {
 }
 
 const (
-	// garbageMiB allows for what has not been collected yet.
-	garbageMiB = 4
+	// cacheMiB allows for the caches and buffers that the first round did not fill.
+	cacheMiB = 4
 	// recordBytes allows, for each operation, for the controller's records, which outlast a run.
 	recordBytes = 48
 )
 
 // checkFlat compares the last round with the first. One leak for each thousand operations would show.
 func (r *footprintLog) checkFlat(operations int) error {
-	return errors.Join(checkGrowth(r.controller, garbageMiB+float64(operations*recordBytes)/(1<<20)), checkGrowth(r.node, garbageMiB))
+	return errors.Join(checkGrowth(r.controller, cacheMiB+float64(operations*recordBytes)/(1<<20)), checkGrowth(r.node, cacheMiB))
 }
 
 func checkGrowth(log []footprint, heapMiB float64) error {
@@ -52,7 +52,20 @@ func checkGrowth(log []footprint, heapMiB float64) error {
 		"a process went from %s to %s", first, last)
 }
 
-func footprintOf(ctx context.Context, p *replica) (f footprint, err error) {
+// footprintOf scrapes until that has caused a garbage collection. The heap would otherwise include garbage of up to half its size.
+func footprintOf(ctx context.Context, p *replica) (footprint, error) {
+	first, err := scrape(ctx, p)
+	latest := first
+	for err == nil && latest.collections == first.collections {
+		latest, err = scrape(ctx, p)
+	}
+	if err != nil {
+		return latest, err
+	}
+	return scrape(ctx, p) // That one may have read the heap just before the collection ended.
+}
+
+func scrape(ctx context.Context, p *replica) (f footprint, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+p.metrics+"/metrics", nil)
 	if err != nil {
 		return f, err
@@ -71,6 +84,9 @@ func footprintOf(ctx context.Context, p *replica) (f footprint, err error) {
 		err = errors.Join(err, unread)
 		return value
 	}
-	f = footprint{gauge("go_goroutines"), gauge("process_open_fds"), gauge("go_memstats_heap_alloc_bytes") / (1 << 20), gauge("process_resident_memory_bytes") / (1 << 20)}
+	f = footprint{
+		goroutines: gauge("go_goroutines"), descriptors: gauge("process_open_fds"), collections: gauge("go_gc_duration_seconds_count"),
+		heapMiB: gauge("go_memstats_heap_alloc_bytes") / (1 << 20), residentMiB: gauge("process_resident_memory_bytes") / (1 << 20),
+	}
 	return f, err
 }
