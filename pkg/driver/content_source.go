@@ -43,15 +43,20 @@ func (s source) location() *cloud.Location {
 }
 
 // applySource adjusts a request and its candidate zones to the snapshot or volume that it copies.
-func (c *controller) applySource(ctx context.Context, req createRequest, where placement) (createRequest, placement, error) {
+// If it fails, the request is unchanged.
+func (c *controller) applySource(ctx context.Context, req *createRequest, where placement) (placement, error) {
 	var err error
+	fitted := *req
 	switch {
 	case req.source.snapshot.ID != "":
-		err = c.applySnapshotSource(ctx, &req, &where)
+		err = c.applySnapshotSource(ctx, &fitted, &where)
 	case req.source.volume.ID != "":
-		err = c.applyVolumeSource(ctx, &req, &where)
+		err = c.applyVolumeSource(ctx, &fitted, &where)
 	}
-	return req, where, err
+	if err == nil {
+		*req = fitted
+	}
+	return where, err
 }
 
 func (c *controller) applyVolumeSource(ctx context.Context, req *createRequest, where *placement) error {

@@ -45,7 +45,7 @@ func (c *controller) CreateVolume(ctx context.Context, request *csi.CreateVolume
 	}
 	defer release()
 
-	volume, err := c.provision(ctx, &req, where)
+	volume, err := c.provision(ctx, req, where)
 	if err != nil {
 		return nil, err
 	}
@@ -73,11 +73,10 @@ func (c *controller) CreateVolume(ctx context.Context, request *csi.CreateVolume
 // provision creates the volume, or returns the one that an earlier call created. It tries the next zone only
 // if EC2 definitely created nothing. It updates req with what it learns of the source and the zone.
 func (c *controller) provision(ctx context.Context, req *createRequest, where placement) (cloud.Volume, error) {
-	fitted, narrowed, err := c.applySource(ctx, *req, where)
+	narrowed, err := c.applySource(ctx, req, where)
 	if err != nil {
 		return c.findDespiteSourceError(ctx, req, where, err)
 	}
-	*req = fitted
 	searched := narrowed
 	if req.source.snapshot.ID != "" && c.recovery != nil { // An earlier call may have used a copy, or not had one yet.
 		searched.candidates = slices.Concat(narrowed.candidates, where.candidates)

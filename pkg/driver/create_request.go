@@ -8,7 +8,8 @@ import (
 	"github.com/zonal-csi/zonal/pkg/cloud"
 )
 
-// createRequest is a CreateVolume request, parsed.
+// createRequest is a CreateVolume request, parsed. It is passed by pointer, because copies of it
+// would double the stack of every call that waits for EC2.
 type createRequest struct {
 	name        string
 	class       volumeClass
@@ -25,7 +26,7 @@ type createRequest struct {
 	sourceCopy cloud.SnapshotID
 }
 
-func (c *controller) parseCreateRequest(request *csi.CreateVolumeRequest) (req createRequest, err error) {
+func (c *controller) parseCreateRequest(request *csi.CreateVolumeRequest) (req *createRequest, err error) {
 	capabilities := request.GetVolumeCapabilities()
 	class, badClass := parseClass(request.GetParameters())
 	overrides, badAttributes := parseAttributes(request.GetMutableParameters())
@@ -33,20 +34,20 @@ func (c *controller) parseCreateRequest(request *csi.CreateVolumeRequest) (req c
 	sizes, badRange := parseCapacity(request.GetCapacityRange())
 	source, badSource := parseSource(request.GetVolumeContentSource())
 	if err := cmp.Or(checkName(request.GetName()), checkCapabilities(capabilities), badClass, badAttributes, badRequirement, badRange, badSource); err != nil {
-		return req, err
+		return nil, err
 	}
 	if len(requirement.preferred)+len(requirement.requisite) == 0 {
 		requirement.requisite = []cloud.ZoneRef{{Beside: source.location()}}
 	}
 	requirement.backend = class.backend
-	req = createRequest{
+	req = &createRequest{
 		name: request.GetName(), class: overrides.applyTo(class), sizes: sizes, requirement: requirement, source: source,
 		multiAttach: wantsMultiAttach(capabilities),
 	}
 	names := &req.class.tagging.names
 	names.PVCName, names.PVCNamespace = cmp.Or(class.claim.PVCName, names.PVCName), cmp.Or(class.claim.PVCNamespace, names.PVCNamespace)
 	if req.tags, err = c.volumeTags(req.name, req.class); err != nil {
-		return req, err
+		return nil, err
 	}
 	var badSpec error
 	if request.GetVolumeContentSource() == nil { // Otherwise the size depends on the source's, which is not known yet.
@@ -59,7 +60,7 @@ func (c *controller) parseCreateRequest(request *csi.CreateVolumeRequest) (req c
 	return req, cmp.Or(req.class.contextParameters.check(capabilities), badSpec)
 }
 
-func (req createRequest) spec() (cloud.VolumeSpec, error) {
+func (req *createRequest) spec() (cloud.VolumeSpec, error) {
 	size, err := req.sizes.sizeFor(req.class.volumeType)
 	if err != nil {
 		return cloud.VolumeSpec{}, err
@@ -83,7 +84,7 @@ func (req createRequest) spec() (cloud.VolumeSpec, error) {
 }
 
 // volumeContext returns the volume context for the orchestrator to store with the new volume.
-func (req createRequest) volumeContext(v cloud.Volume) map[string]string {
+func (req *createRequest) volumeContext(v cloud.Volume) map[string]string {
 	attributes := req.class.contextParameters.context()
 	if req.emptySource && v.Encrypted { // An unencrypted one reads as zeros, so a node already treats it as new.
 		attributes[emptySnapshotKey] = string(v.Snapshot)

@@ -11,7 +11,7 @@ import (
 )
 
 // difference says how the existing volume of this name differs from the request, or is "".
-func (req createRequest) difference(v cloud.Volume, where placement) string {
+func (req *createRequest) difference(v cloud.Volume, where placement) string {
 	switch {
 	case !where.allows(v.Handle.Account, v.Zone, v.Outpost):
 		return fmt.Sprintf("it is in %s, and the request allows %s", placeName(v.Handle.Account, v.Zone, v.Outpost), where)
