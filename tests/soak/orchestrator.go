@@ -112,9 +112,10 @@ func (l *lifecycle) perform(ctx context.Context, op operation) error {
 		}
 		// Each process waits for its own earlier request, but another process's can take effect at any moment.
 		conclusive := len(earlier) <= 1
-		for _, a := range l.callAll(ctx, op, chosen) {
-			if l.busy[a.from] = l.busy[a.from] || a.interrupted; a.failure == nil {
-				delete(l.busy, a.from)
+		answers := l.callAll(ctx, op, chosen)
+		l.noteBusy(answers)
+		for _, a := range answers {
+			if a.failure == nil {
 				l.pvc, done = a.pvc, conclusive
 			}
 			if err := cmp.Or(ctx.Err(), a.judge(op, conclusive)); err != nil {
@@ -125,7 +126,6 @@ func (l *lifecycle) perform(ctx context.Context, op operation) error {
 				op.call = nil
 			}
 		}
-		maps.DeleteFunc(l.busy, func(p *process, busy bool) bool { return !busy || p.terminated.Load() })
 		maps.DeleteFunc(earlier, func(p *process, _ bool) bool { return !l.busy[p] })
 		if op.call == nil {
 			return errGivenUp
@@ -141,6 +141,22 @@ func (l *lifecycle) perform(ctx context.Context, op operation) error {
 		}
 		pause(ctx, l.rng.upTo(min(time.Duration(attempt)*50*time.Millisecond, time.Second)))
 	}
+}
+
+// noteBusy records which processes may still be working on the volume. A success shows that a process has finished
+// its earlier calls, but not one that ran beside it, which may have been waiting for the volume's lock.
+func (l *lifecycle) noteBusy(answers []answer) {
+	for _, a := range answers {
+		if a.failure == nil {
+			delete(l.busy, a.from)
+		}
+	}
+	for _, a := range answers {
+		if a.interrupted {
+			l.busy[a.from] = true
+		}
+	}
+	maps.DeleteFunc(l.busy, func(p *process, _ bool) bool { return p.terminated.Load() })
 }
 
 // callsAgain simulates an orchestrator that has lost the record of a success, which tests idempotency.
